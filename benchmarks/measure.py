@@ -1,0 +1,43 @@
+"""What the benchmarks share: a quiet Ray, one core, and steps a second."""
+
+import logging
+import os
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rllib_novelty.algorithm.ippo import IPPO, IPPOConfig
+from rllib_novelty.experiments.cluster import connected
+from rllib_novelty.experiments.trainable import trial_config
+
+
+@contextmanager
+def ray_on_one_core() -> Iterator[None]:
+    """Ray's own processes start first, so that only this one is pinned."""
+    warnings.simplefilter("ignore")
+    with connected("local"):
+        logging.getLogger("ray.rllib").setLevel(logging.ERROR)
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        yield
+
+
+def ours(settings: dict[str, Any], grouped: bool = True) -> IPPO:
+    """Built, and past its first iteration, which loads the compiled code."""
+    config = IPPOConfig().for_trial(trial_config(settings))
+    config.group_observations = grouped
+    algorithm = config.build_algo()
+    algorithm.train()
+    return algorithm
+
+
+def seconds(algorithm: Any, iterations: int) -> float:
+    start = time.perf_counter()
+    for _ in range(iterations):
+        algorithm.train()
+    return time.perf_counter() - start
+
+
+def speed(algorithm: IPPO, iterations: int) -> float:
+    return iterations * algorithm.trial.batch_steps / seconds(algorithm, iterations)

@@ -1,0 +1,112 @@
+"""Environment steps a second on one core: this package with bonuses, against stock RLlib PPO with none.
+
+    python benchmarks/throughput.py [CASE...]
+
+Both sides have the same network, batch and epochs, and are timed over whole `train()` calls. Ours is timed from
+its second iteration on, through learning, because its cost follows the number of distinct observations. The two
+take turns, so that a busy machine slows both. Exits with 1 if a ratio is under its target.
+"""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ray.rllib.algorithms.ppo import PPOConfig
+
+import rllib_novelty
+from measure import ours, ray_on_one_core, seconds, speed
+from rllib_novelty.algorithm.ippo import IPPO, own_module
+from rllib_novelty.algorithm.module import team_spec
+from rllib_novelty.config.schema import TrialConfig
+
+TURNS = 2
+
+
+class Case(NamedTuple):
+    settings: dict[str, Any]
+    iterations: int  # of ours
+    target: float
+
+
+CASES = {
+    "pass": Case({"env": "grid/pass", "scheme": "hybrid"}, 260, 100),
+}
+
+
+def stock(trial: TrialConfig) -> Any:
+    spec, ppo = team_spec(trial), trial.ppo
+    return (
+        PPOConfig()
+        .environment(trial.env)
+        .env_runners(num_env_runners=0, num_envs_per_env_runner=ppo.num_envs)
+        .multi_agent(policies=set(spec.rl_module_specs), policy_mapping_fn=own_module)
+        .rl_module(rl_module_spec=spec)
+        .training(
+            train_batch_size_per_learner=trial.batch_steps,
+            minibatch_size=trial.batch_steps,
+            num_epochs=ppo.epochs,
+            lr=ppo.lr,
+            gamma=ppo.gamma,
+            lambda_=ppo.gae_lambda,
+            clip_param=ppo.clip,
+            entropy_coeff=ppo.entropy_coef,
+            grad_clip=ppo.grad_clip,
+            use_kl_loss=False,
+        )
+        .build_algo()
+    )
+
+
+def clock_parts(algorithm: IPPO) -> Counter[str]:
+    """From now on, adds up the seconds in each part of an iteration."""
+    spent: Counter[str] = Counter()
+
+    def clocked(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            start = time.perf_counter()
+            result = function(*args, **kwargs)
+            spent[name] += time.perf_counter() - start
+            return result
+
+        return call
+
+    algorithm.sample = clocked("sampling", algorithm.sample)
+    algorithm.learner_group.update = clocked("learning", algorithm.learner_group.update)
+    algorithm.pipeline.connectors = [
+        clocked(type(piece).__name__, piece) for piece in algorithm.pipeline.connectors
+    ]
+    return spent
+
+
+def compare(name: str, case: Case) -> bool:
+    fast = ours(case.settings)
+    slow, spent = stock(fast.trial), clock_parts(fast)
+    slow.train()
+    ours_seconds = stock_seconds = 0.0
+    for _ in range(TURNS):
+        ours_seconds += seconds(fast, case.iterations // TURNS)
+        stock_seconds += seconds(slow, 1)
+    ours_speed = case.iterations * fast.trial.batch_steps / ours_seconds
+    stock_speed = TURNS * fast.trial.batch_steps / stock_seconds
+    ungrouped = speed(ours(case.settings, grouped=False), 5)
+    print(f"\n{name}: {case.settings}")
+    for label, value in (
+        ("stock PPO, no bonus", stock_speed),
+        ("ours, ungrouped", ungrouped),
+        ("ours", ours_speed),
+    ):
+        print(f"  {label:<22}{value:>10,.0f} steps/s {value / stock_speed:>7.1f}x")
+    print(f"  target: {case.target:g}x. An iteration of ours takes {1000 * ours_seconds / case.iterations:.0f} ms:")
+    spent["RLlib and callbacks"] = ours_seconds - spent.total()
+    for part, share in spent.most_common():
+        print(f"    {part:<22}{share / ours_seconds:>5.0%}")
+    return ours_speed / stock_speed >= case.target
+
+
+if __name__ == "__main__":
+    with ray_on_one_core():
+        rllib_novelty.register_envs()
+        met = [compare(name, CASES[name]) for name in sys.argv[1:] or CASES]
+    sys.exit(not all(met))

@@ -1,0 +1,89 @@
+"""Reading YAML that people wrote, and saying what is wrong with it."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+MAX_FILE_BYTES = 2_000_000
+
+
+class InputError(ValueError):
+    """A config, map or argument that cannot be used. The message names the cause."""
+
+
+def nearest(name: object, valid: Iterable[str]) -> str:
+    """The valid name that `name` most likely stands for."""
+    return difflib.get_close_matches(str(name), list(valid), n=1, cutoff=0)[0]
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, got {str(value).lower()}")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Real = Annotated[float, BeforeValidator(_not_boolean)]
+
+
+class Document(BaseModel):
+    """A mapping with fixed keys, in which a misspelt key is answered with the nearest valid one."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. Did you mean '{nearest(key, cls.model_fields)}'?")
+        return data
+
+
+D = TypeVar("D", bound=Document)
+
+
+def validate(model: type[D], data: Any) -> D:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        if problem["type"] == "value_error":
+            cause = str(problem["ctx"]["error"])
+        elif problem["type"] == "missing":
+            cause = "is required"
+        else:
+            cause = f"{problem['msg'].removeprefix('Input ')}, got {problem['input']!r:.60}"
+        key = ".".join(map(str, problem["loc"]))
+        raise InputError(f"{key}: {cause}" if key else cause) from None
+
+
+def parse_yaml(text: str | bytes, origin: str) -> Any:
+    """YAML 1.2, in which `1e-4` is a number and `n` is a letter."""
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except MarkedYAMLError as error:
+        raise InputError(f"{origin}, line {error.problem_mark.line + 1}: {error.problem:.200}") from None
+    except (YAMLError, ValueError) as error:
+        raise InputError(f"{origin}: not readable as YAML in UTF-8: {str(error).splitlines()[0]}") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path}: the file is over the limit of {MAX_FILE_BYTES:,} bytes")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
+    data = parse_yaml(read_bytes(path), str(path))
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: expected lines of `key: value`")
+    return data

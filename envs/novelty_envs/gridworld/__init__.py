@@ -1,0 +1,1 @@
+"""Rooms, switches and doors, drawn in map files."""

@@ -1,0 +1,1 @@
+"""Independent PPO on RLlib, with arrays in place of episode objects."""

@@ -1,0 +1,106 @@
+"""PPO's losses over rows, each with its gradient. A row stands for all the samples that share its observation.
+
+They are compiled because each runs 20 times an iteration, on arrays too small for torch to pay. The tests hold
+them to the textbook loss over single samples, differentiated by autograd.
+"""
+
+import numpy as np
+from numba import njit
+
+HUBER_DELTA = 10.0
+
+
+def normalised(advantages: np.ndarray) -> np.ndarray:
+    return (advantages - advantages.mean()) / (advantages.std() + 1e-5)
+
+
+@njit(cache=True)
+def group(
+    rows: np.ndarray, actions: np.ndarray, advantages: np.ndarray, num_rows: int, num_actions: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From samples to each row's share of the batch, and of its positive and its negative advantages by action.
+
+    The signs are kept apart because the clip treats them differently.
+    """
+    shares, signed = np.zeros(num_rows), np.zeros((2, num_rows, num_actions))
+    weight = 1 / len(rows)
+    for sample in range(len(rows)):
+        shares[rows[sample]] += weight
+        signed[int(advantages[sample] < 0), rows[sample], actions[sample]] += weight * advantages[sample]
+    return shares, signed[0], signed[1]
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """Of [row, action], returned as [action, row], along which NumPy vectorises."""
+    shifted = np.ascontiguousarray(logits.T)
+    shifted = shifted - shifted.max(axis=0)
+    return shifted - np.log(np.exp(shifted).sum(axis=0))
+
+
+@njit(cache=True, error_model="numpy")
+def policy_loss(
+    log_p: np.ndarray,
+    p: np.ndarray,
+    ratios: np.ndarray,
+    grouped: tuple[np.ndarray, np.ndarray, np.ndarray],
+    clip: float,
+    entropy_coef: float,
+) -> tuple[float, float, np.ndarray]:
+    """The clipped surrogate loss, the entropy, and the logits' gradient of `loss - entropy_coef * entropy`.
+
+    `log_p`, `p` and `ratios` are [action, row]; the gradient is [row, action].
+    """
+    shares, positive, negative = grouped
+    gradient, pull = np.empty(positive.shape, np.float32), np.empty(len(p))
+    loss = mean_entropy = 0.0
+    for row in range(len(shares)):
+        entropy = total_pull = 0.0
+        for action in range(len(p)):
+            ratio, gain, cost = ratios[action, row], positive[row, action], negative[row, action]
+            entropy -= p[action, row] * log_p[action, row]
+            pull[action] = 0.0
+            if gain != 0 or cost != 0:
+                loss -= gain * min(ratio, 1 + clip) + cost * max(ratio, 1 - clip)
+                pull[action] = ratio * (gain * (ratio < 1 + clip) + cost * (ratio > 1 - clip))
+                total_pull += pull[action]
+        mean_entropy += shares[row] * entropy
+        for action in range(len(p)):
+            spread = entropy_coef * shares[row] * (log_p[action, row] + entropy)
+            gradient[row, action] = p[action, row] * (total_pull + spread) - pull[action]
+    return loss, mean_entropy, gradient
+
+
+@njit(cache=True)
+def sort_by_row(rows: np.ndarray, targets: np.ndarray, num_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds [row + 1] and targets, such that `targets[bounds[row]:bounds[row + 1]]` are that row's."""
+    bounds = np.zeros(num_rows + 2, np.int64)
+    for row in rows:
+        bounds[row + 2] += 1
+    bounds, ordered = np.cumsum(bounds), np.empty_like(targets)
+    for sample, row in enumerate(rows):
+        ordered[bounds[row + 1]] = targets[sample]
+        bounds[row + 1] += 1
+    return bounds[:-1], ordered
+
+
+@njit(cache=True, fastmath={"contract", "reassoc", "nsz"})
+def value_loss(
+    values: np.ndarray, old_values: np.ndarray, bounds: np.ndarray, targets: np.ndarray, clip: float
+) -> tuple[float, np.ndarray]:
+    """The mean of `max(h(V - R), h(V_old + clip(V - V_old) - R))` for Huber's h, and its gradient [row, 1]."""
+    gradient, delta, half = np.empty((len(values), 1), np.float32), np.float32(HUBER_DELTA), np.float32(0.5)
+    loss = 0.0
+    for row in range(len(values)):
+        value, moved = values[row], values[row] - old_values[row]
+        held = value if abs(moved) <= clip else np.float32(old_values[row] + np.sign(moved) * clip)
+        row_loss = slope = np.float32(0)
+        for sample in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
+            error, held_error = value - targets[sample], held - targets[sample]
+            free = abs(error) >= abs(held_error)  # h grows with the size of its argument
+            size = abs(error) if free else abs(held_error)
+            inner = size if size < delta else delta
+            row_loss += inner * (size - half * inner)
+            slope += np.copysign(inner, error) if free else np.float32(0)
+        loss += row_loss
+        gradient[row, 0] = slope / len(targets)
+    return loss / len(targets), gradient

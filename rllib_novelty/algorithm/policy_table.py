@@ -1,0 +1,92 @@
+"""One agent's policy as a table that grows while a batch is sampled."""
+
+import numpy as np
+from numba import njit
+
+from rllib_novelty.networks.kernels import evaluate
+
+
+class PolicyTable:
+    """Numbers each observation when it is first met, and runs the actor on it then and never again.
+
+    Only what is met is filled in, so the cost does not depend on how many cells or doors a map has.
+    """
+
+    def __init__(self, capacity: int, observation_size: int, num_outputs: int) -> None:
+        self._observations = np.empty((capacity, observation_size), np.float32)
+        self._bits = self._observations.view(np.uint32)
+        self._slots = np.empty(1 << (2 * capacity).bit_length(), np.int32)
+        self.outputs = np.empty((capacity, num_outputs), np.float32)
+        self._network: tuple = ()
+        self._size = 0
+
+    def clear(self, network: tuple) -> None:
+        """Start again, for the weights in `network`, which comes from `Mlp.frozen`."""
+        self._network, self._size = network, 0
+        self._slots.fill(-1)
+
+    def look_up(self, bits: np.ndarray, rows: np.ndarray) -> None:
+        """Write to `rows` [env] the numbers of observations [env, size], whose float32s come viewed as uint32."""
+        size = _number(bits, self._bits, self._slots, self._size, rows)
+        if size > self._size:
+            evaluate(self._network, self._observations, self._size, size, self.outputs)
+            _softmax(self.outputs, self._size, size)
+            self._size = size
+
+    def observations(self) -> np.ndarray:
+        return self._observations[: self._size].copy()
+
+
+# These three run for every agent at every step, on too little data for NumPy to pay.
+
+
+@njit(cache=True)
+def _number(bits: np.ndarray, known: np.ndarray, slots: np.ndarray, size: int, rows: np.ndarray) -> int:
+    """Find or append each of `bits` in `known[:size]`, through an open-addressed hash. Returns the new size."""
+    width, mask = bits.shape[1], len(slots) - 1
+    for env in range(len(bits)):
+        digest = np.uint64(0)
+        for index in range(width):
+            digest = (digest ^ bits[env, index]) * np.uint64(0x9E3779B97F4A7C15)
+            digest ^= digest >> np.uint64(32)
+        slot = np.int64(digest >> np.uint64(20)) & mask
+        row = slots[slot]
+        while row >= 0:
+            differs = False
+            for index in range(width):
+                differs |= known[row, index] != bits[env, index]
+            if not differs:
+                break
+            slot = (slot + 1) & mask
+            row = slots[slot]
+        if row < 0:
+            for index in range(width):
+                known[size, index] = bits[env, index]
+            slots[slot] = row = size
+            size += 1
+        rows[env] = row
+    return size
+
+
+@njit(cache=True, error_model="numpy")
+def _softmax(table: np.ndarray, start: int, stop: int) -> None:
+    for row in range(start, stop):
+        largest, total = table[row].max(), np.float32(0)
+        for action in range(table.shape[1]):
+            table[row, action] = np.exp(table[row, action] - largest)
+            total += table[row, action]
+        for action in range(table.shape[1]):
+            table[row, action] /= total
+
+
+@njit(cache=True)
+def draw(probabilities: np.ndarray, rows: np.ndarray, uniforms: np.ndarray, actions: np.ndarray) -> None:
+    """Sample an action for each of `rows` [env], by inverting the distribution at `uniforms` [env]."""
+    for env in range(len(rows)):
+        below, chosen = 0.0, 0
+        for action in range(probabilities.shape[1] - 1):
+            below += probabilities[rows[env], action]
+            chosen += uniforms[env] >= below
+        while chosen and probabilities[rows[env], chosen] == 0:  # rounding left the sum short of 1
+            chosen -= 1
+        actions[env] = chosen

@@ -1,0 +1,106 @@
+"""Steps a batched environment with the team's policies, and records arrays."""
+
+import numpy as np
+from numba import njit
+
+from novelty_envs.batched import RUNNING, Task
+from rllib_novelty.algorithm.policy_table import PolicyTable, draw
+from rllib_novelty.bonuses.steps import State, Steps, distinct_rows
+from rllib_novelty.connectors import columns
+from rllib_novelty.connectors.columns import Batch
+
+
+class Sampler:
+    def __init__(self, task: Task, num_envs: int, length: int) -> None:
+        env = task.describe()
+        self.env = task.batched(num_envs)
+        capacity = (2 * length + 1) * num_envs  # reached only if every step ends an episode
+        self._tables = [PolicyTable(capacity, len(env.low), env.num_actions) for _ in env.agents]
+        self._opening = np.ones(num_envs, bool)
+        self._returns = np.zeros(num_envs)
+
+    def sample(self, actors: list[tuple], uniforms: np.ndarray) -> Batch:
+        """One step of every environment for each of `uniforms` [time, agent, env]. Episodes carry on."""
+        env, (length, _, num_envs) = self.env, uniforms.shape
+        before, after, actions = np.empty((3, *uniforms.shape), np.int32)
+        rewards = np.empty(uniforms.shape, np.float32)
+        outcomes, milestones = np.empty((length, num_envs), np.int8), np.empty((length, num_envs), np.int32)
+        team = list(zip(range(len(actors)), self._tables, env.observations.view(np.uint32), strict=True))
+        for table, actor in zip(self._tables, actors, strict=True):
+            table.clear(actor)
+
+        was_reset = True
+        for time in range(length):
+            if not was_reset:
+                before[time] = after[time - 1]
+            for agent, table, seen in team:
+                rows = before[time, agent]
+                if was_reset:
+                    table.look_up(seen, rows)
+                draw(table.outputs, rows, uniforms[time, agent], actions[time, agent])
+            was_reset = env.step(actions[time]) > 0
+            for agent, table, seen in team:
+                table.look_up(seen, after[time, agent])
+            rewards[time], outcomes[time], milestones[time] = (
+                env.rewards,
+                env.outcomes,
+                env.milestones_reached,
+            )
+            if was_reset:
+                env.reset(outcomes[time])
+
+        ended = outcomes != RUNNING
+        first, self._opening = np.concatenate([self._opening[None], ended[:-1]]), ended[-1]
+        return {
+            columns.STEPS: [
+                Steps(table.observations(), before[:, agent], after[:, agent], actions[:, agent], first)
+                for agent, table, _ in team
+            ],
+            columns.EXTRINSIC: rewards.transpose(1, 0, 2),
+            columns.OUTCOMES: outcomes,
+            columns.EPISODE_RETURN: _running_return(rewards.mean(axis=1), first, self._returns),
+            columns.MILESTONES_REACHED: milestones,
+        }
+
+    def get_state(self) -> State:
+        """Every array has the environment as its first axis, so that runners can be joined and divided."""
+        return {"env": self.env.get_state(), "opening": self._opening.copy(), "returns": self._returns.copy()}
+
+    def set_state(self, state: State) -> None:
+        self.env.set_state(state["env"])
+        self._opening, self._returns = state["opening"].copy(), state["returns"].copy()
+
+
+@njit(cache=True)
+def _running_return(rewards: np.ndarray, first: np.ndarray, carried: np.ndarray) -> np.ndarray:
+    """Each episode's sum of rewards so far, [time, env]; `carried` [env] is moved on. Compiled: a recursion."""
+    returns = np.empty(rewards.shape)
+    for time in range(len(rewards)):
+        for env in range(len(carried)):
+            carried[env] = returns[time, env] = rewards[time, env] + (0.0 if first[time, env] else carried[env])
+    return returns
+
+
+def join(parts: list[Batch]) -> Batch:
+    """The samplers' batches side by side. Rows are put in one order, so their number changes no result."""
+    batch: Batch = {
+        column: np.ascontiguousarray(np.concatenate([part[column] for part in parts], axis=-1))
+        for column in parts[0]
+        if column != columns.STEPS
+    }
+    batch[columns.STEPS] = [_join_steps(own) for own in zip(*(part[columns.STEPS] for part in parts), strict=True)]
+    batch[columns.LOSSES] = [{} for _ in batch[columns.STEPS]]
+    return batch
+
+
+def _join_steps(parts: tuple[Steps, ...]) -> Steps:
+    pooled = np.concatenate([part.observations for part in parts])
+    kept, renumbered = distinct_rows(pooled)
+    numbers = np.split(renumbered, np.cumsum([len(part.observations) for part in parts[:-1]], dtype=int))
+    return Steps(
+        observations=pooled[kept],
+        before=np.hstack([number.take(part.before) for number, part in zip(numbers, parts, strict=True)]),
+        after=np.hstack([number.take(part.after) for number, part in zip(numbers, parts, strict=True)]),
+        actions=np.hstack([part.actions for part in parts]),
+        first=np.hstack([part.first for part in parts]),
+    )

@@ -1,0 +1,1 @@
+"""Reads run folders. Imports no Ray."""

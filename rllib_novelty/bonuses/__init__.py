@@ -1,0 +1,1 @@
+"""Novelty estimators, schemes and sharing: arrays in, arrays out."""

@@ -1,0 +1,84 @@
+"""What one agent has seen in the episodes that are running. All episodic estimators share this."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from rllib_novelty.bonuses.steps import State, Steps, distinct_rows
+
+
+class Recall(NamedTuple):
+    """For the step at [t, e], with `now = position[t, e]`, the agent reached `sequence[now]` and remembers
+    `sequence[oldest[t, e]:now]`. Taken environment by environment, both indices only ever grow."""
+
+    sequence: np.ndarray  # numbers of items
+    oldest: np.ndarray  # [time, env]
+    position: np.ndarray  # [time, env]
+
+
+class EpisodeMemory:
+    def __init__(self, window: int | None) -> None:
+        self._window = min(window or np.iinfo(np.int32).max, np.iinfo(np.int32).max)
+        self._state: State = {}  # `items`, a `sequence` of their numbers, and its `lengths` [env]
+
+    def recall(self, steps: Steps, items: np.ndarray) -> tuple[np.ndarray, Recall]:
+        """Move on by one batch. `items` [row, size] is what to remember of each observation.
+
+        Returns the distinct items, those carried over from earlier batches included, and the `Recall`.
+        """
+        old = self._state or {
+            "items": items[:0],
+            "sequence": np.zeros(0, np.int32),
+            "lengths": np.zeros(steps.first.shape[1], np.int32),
+        }
+        pooled = np.concatenate([items, old["items"]])
+        kept, number = distinct_rows(pooled)
+        carried = number[len(items) + old["sequence"]]
+        *recall, tails, lengths = _lay_out(
+            number, steps.before, steps.after, steps.first, carried, old["lengths"], self._window
+        )
+        needed = np.bincount(tails, minlength=len(kept)) > 0
+        renumbered = np.cumsum(needed, dtype=np.int32) - 1
+        self._state = {"items": pooled[kept[needed]], "sequence": renumbered[tails], "lengths": lengths}
+        return pooled[kept], Recall(*recall)
+
+    def get_state(self) -> State:
+        return self._state
+
+    def set_state(self, state: State) -> None:
+        self._state = state
+
+
+@njit(cache=True)
+def _lay_out(
+    number: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+    first: np.ndarray,
+    carried: np.ndarray,
+    carried_lengths: np.ndarray,
+    window: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """A `Recall`, then what each environment carries on, and its length. Compiled: it visits every step."""
+    sequence = np.empty(len(carried) + after.size + first.sum(), np.int32)
+    oldest, position = np.empty_like(after), np.empty_like(after)
+    tails, lengths = np.empty_like(sequence), np.empty_like(carried_lengths)
+    end = read = written = 0
+    for env in range(after.shape[1]):
+        start = end
+        for _ in range(carried_lengths[env]):
+            sequence[end] = carried[read]
+            end, read = end + 1, read + 1
+        for time in range(after.shape[0]):
+            if first[time, env]:
+                sequence[end] = number[before[time, env]]
+                start, end = end, end + 1
+            oldest[time, env], position[time, env] = max(start, end - window), end
+            sequence[end] = number[after[time, env]]
+            end += 1
+        lengths[env] = min(end - start, window)
+        for index in range(end - lengths[env], end):
+            tails[written] = sequence[index]
+            written += 1
+    return sequence, oldest, position, tails[:written], lengths

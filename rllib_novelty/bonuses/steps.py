@@ -1,0 +1,40 @@
+"""One agent's share of a batch, and what an estimator does with it."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+State = dict[str, Any]  # nested dicts whose leaves are arrays or numbers
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Each distinct observation is stored once, as a row; the steps name rows."""
+
+    observations: np.ndarray  # [row, size] float32
+    before: np.ndarray  # [time, env] int32: the row that the agent acted on
+    after: np.ndarray  # [time, env] int32: the row that the step led to, even where the episode ended
+    actions: np.ndarray  # [time, env] int32
+    first: np.ndarray  # [time, env] bool: the step opens an episode
+
+
+class Estimator(Protocol):
+    """One agent's novelty. Batches arrive in order, and an episode may span several."""
+
+    def score(self, steps: Steps) -> np.ndarray:
+        """The novelty of what each step reached, [time, env] float32. Called once for a batch."""
+
+    def learn(self, steps: Steps) -> dict[str, float]:
+        """Train on the batch that was just scored, and return losses by name."""
+
+    def get_state(self) -> State: ...
+
+    def set_state(self, state: State) -> None: ...
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The index of one copy of each row [n, size], in an order fixed by content, and each row's new number."""
+    as_bytes = np.ascontiguousarray(rows).view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
+    _, kept, renumbered = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return kept, renumbered.astype(np.int32)

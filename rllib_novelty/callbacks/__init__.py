@@ -1,0 +1,1 @@
+"""RLlibCallbacks that measure the team."""

@@ -1,0 +1,91 @@
+"""What the commands print. Names and paths go through `Text` or `out`, which read no markup."""
+
+import json
+import logging
+import math
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+import rllib_novelty
+from rllib_novelty.config import schema
+
+if TYPE_CHECKING:
+    from rllib_novelty.experiments.study import Study
+    from rllib_novelty.runs.plan import PlannedTrial
+
+
+def problem(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+class Warnings(logging.Handler):
+    """Looks `sys.stderr` up for each message: while the live table shows, rich has put its own there."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        problem(f"warning: {record.getMessage()}")
+
+
+def _cell(column: str, value: Any) -> Text:
+    if column == "solved_at":
+        return Text(" ".join("-" if steps is None else f"{steps / 1e6:.1f}" for steps in value))
+    if column.startswith("final_"):
+        return Text("-" if math.isnan(value) else format(value, ".0%" if column == "final_success" else ".1f"))
+    return Text(str(value))
+
+
+def study(result: "Study") -> None:
+    frame, table = result.table(), Table(box=box.SIMPLE_HEAD)
+    if result.runs and (frame["finished"] == frame["seeds"]).all():
+        frame = frame.drop(columns="finished")
+    for column in frame:
+        heading = "at M steps" if column == "solved_at" else column.replace("final_", "final ")
+        table.add_column(heading, overflow="fold")
+    for row in frame.to_dict("records"):
+        table.add_row(*(_cell(column, value) for column, value in row.items()))
+    Console().print(table)
+    beside = Path(sys.executable).with_name("tensorboard")  # its environment may not be on the user's PATH
+    print(f"Solved means {schema.SOLVED_RATE:.0%} success in {schema.SOLVED_STREAK} iterations in a row.")
+    print(f"Run folder:  {result.out}")
+    print(f"TensorBoard: {shlex.join([str(beside) if beside.exists() else beside.name, '--logdir', result.out])}")
+
+
+def plan(trials: list["PlannedTrial"]) -> None:
+    settings = [trial.config.settings() for trial in trials]
+    shared = {key: value for key, value in settings[0].items() if all(own[key] == value for own in settings)}
+    print("Settings of every trial:")
+    for key, value in shared.items():
+        print(f"  {key}: {_yaml(value)}")
+    print(f"\nTrials ({len(trials)}):")
+    for trial, own in zip(trials, settings, strict=True):
+        differing = "".join(f"; {key}: {_yaml(value)}" for key, value in own.items() if key not in shared)
+        needs = f"{len(trial.config.bundles)} CPU, {trial.config.num_gpus:g} GPU"
+        print(f"  {trial.name}  ({trial.state}; {needs}{differing})")
+    left = [trial.config for trial in trials if trial.state != "finished"]
+    cpus, gpus = sum(len(config.bundles) for config in left), sum(config.num_gpus for config in left)
+    print(f"\nTo run: {len(left)}. All at once they take {cpus} CPU and {gpus:g} GPU; with less they queue.")
+
+
+def _yaml(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def names() -> None:
+    print("Presets:")
+    for name, summary in rllib_novelty.presets().items():
+        print(f"  {name:<28}{summary}")
+    print("\nEnvironments (or a file of your own):", *rllib_novelty.env_names(), sep="\n  ")
+    print()
+    for key, choices in (
+        ("scheme", schema.SCHEMES),
+        ("sharing", schema.SHARINGS),
+        ("novelty.lifelong", schema.LIFELONG),
+        ("novelty.episodic", schema.EPISODIC),
+    ):
+        print(f"{key + ':':<18}{', '.join(choices)}")

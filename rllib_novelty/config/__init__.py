@@ -1,0 +1,1 @@
+"""What users write: the keys of a trial, and experiments made of many trials."""

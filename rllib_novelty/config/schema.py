@@ -1,0 +1,152 @@
+"""The keys of one trial, their defaults and their limits."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from novelty_envs.batched import Description, Task
+from novelty_envs.catalog import task_from
+from novelty_envs.documents import Document, InputError, Real, Whole, nearest
+
+SCHEMES = ("none", "lifelong", "episodic", "hybrid", "additive")
+SHARINGS = ("local", "sum")
+LIFELONG = ("count",)
+EPISODIC = ("first-visit", "inverse-count")
+
+SOLVED_RATE, SOLVED_STREAK = 0.9, 5  # a task is solved at this success rate, so many iterations in a row
+
+MAX_BATCH = 2_000_000  # agent steps in one iteration
+MAX_REMEMBERED = 20_000_000  # agent steps in the episodes that run side by side
+
+# Where an environment family departs from the defaults below, which are GridWorld's.
+FAMILY_DEFAULTS: dict[str, dict[str, Any]] = {"grid": {}}
+
+
+def _one_of(*names: str) -> Callable[[Any], str]:
+    def check(value: Any) -> str:
+        name = str(value).strip().lower()
+        if name not in names:
+            raise ValueError(f"unknown name '{value}'. Did you mean '{nearest(name, names)}'?")
+        return name
+
+    return check
+
+
+_NoneAsNull = BeforeValidator(lambda value: None if str(value).lower() == "none" else value)
+
+
+class Novelty(Document):
+    lifelong: Annotated[str, BeforeValidator(_one_of(*LIFELONG))] = "count"
+    episodic: Annotated[str, BeforeValidator(_one_of(*EPISODIC))] = "first-visit"
+    window: Annotated[Whole | None, _NoneAsNull] = Field(None, ge=1)
+    coef: Real = Field(10.0, ge=0)
+
+
+class Ppo(Document):
+    lr: Real = Field(7e-4, gt=0)
+    epochs: Whole = Field(10, ge=1)
+    num_envs: Whole = Field(128, ge=1)
+    rollout_length: Whole = Field(300, ge=1)
+    gamma: Real = Field(0.99, ge=0, le=1)
+    gae_lambda: Real = Field(0.97, ge=0, le=1)
+    clip: Real = Field(0.2, gt=0)
+    entropy_coef: Real = Field(0.05, ge=0)
+    grad_clip: Real = Field(10.0, gt=0)
+
+
+class Model(Document):
+    hidden: Whole = Field(64, ge=2, le=512)
+    layer_norm: bool = True
+    sines: bool = True
+
+
+class TrialConfig(Document):
+    """One trial, fully resolved. It carries its map, so it means the same on any machine."""
+
+    env: str
+    scheme: Annotated[str, BeforeValidator(_one_of(*SCHEMES))] = "hybrid"
+    sharing: Annotated[str, BeforeValidator(_one_of(*SHARINGS))] = "local"
+    seed: Whole = Field(0, ge=0)
+    steps: Whole = Field(10_000_000, ge=1)
+    stop_at_success: Annotated[Real | None, _NoneAsNull] = Field(None, gt=0, le=1)
+    novelty: Novelty = Novelty()
+    ppo: Ppo = Ppo()
+    model: Model = Model()
+    num_env_runners: Whole = Field(0, ge=0)
+    num_gpus: Real = Field(0.0, ge=0, le=1)
+    env_definition: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _runners_have_work(self) -> Self:
+        if self.num_env_runners > self.ppo.num_envs:
+            raise ValueError(f"num_env_runners: {self.num_env_runners} is more than ppo.num_envs")
+        return self
+
+    @property
+    def batch_steps(self) -> int:
+        return self.ppo.num_envs * self.ppo.rollout_length
+
+    @property
+    def bundles(self) -> list[dict[str, float]]:
+        """What the trial asks of Ray: a core for itself and its learner, and one for each EnvRunner."""
+        main = {"CPU": 1.0, "GPU": self.num_gpus} if self.num_gpus else {"CPU": 1.0}
+        return [main] + [{"CPU": 1.0}] * self.num_env_runners
+
+    def task(self) -> Task:
+        return task_from(self.env_definition)
+
+    def settings(self) -> dict[str, Any]:
+        """The values under dotted keys, as `--set` takes them."""
+        return dotted(self.model_dump(exclude={"env_definition"}))
+
+    def check_against(self, env: Description) -> None:
+        """Refuse what this environment cannot serve, or what would not fit in memory."""
+        side_by_side = self.ppo.num_envs * env.num_agents
+        for keys, size, limit in (
+            ("ppo.rollout_length", side_by_side * self.ppo.rollout_length, MAX_BATCH),
+            ("max_steps", side_by_side * env.max_steps, MAX_REMEMBERED),
+        ):
+            if size > limit:
+                raise InputError(f"ppo.num_envs x {keys} x agents is {size:,}, over the limit of {limit:,}")
+
+
+SECTIONS: dict[str, type[Document]] = {"novelty": Novelty, "ppo": Ppo, "model": Model}
+KEYS = (
+    *(key for key in TrialConfig.model_fields if key not in (*SECTIONS, "env_definition")),
+    *(f"{section}.{key}" for section, model in SECTIONS.items() for key in model.model_fields),
+)
+
+
+def dotted(nested: dict[str, Any]) -> dict[str, Any]:
+    """`{ppo: {lr: 1}}` as `{ppo.lr: 1}`. People write both, and mix them."""
+    flat: dict[str, Any] = {}
+    for outer, content in nested.items():
+        if outer not in SECTIONS:
+            pairs = {str(outer): content}
+        elif content is None or isinstance(content, dict):
+            pairs = {f"{outer}.{inner}": value for inner, value in (content or {}).items()}
+        else:
+            raise InputError(f"{outer}: expected keys such as {', '.join(SECTIONS[outer].model_fields)}")
+        for key, value in pairs.items():
+            if key in flat:
+                raise InputError(f"{key}: given twice")
+            if key not in KEYS:
+                raise InputError(f"unknown key '{key}'. Did you mean '{_meant(key)}'?")
+            flat[key] = value
+    return flat
+
+
+def _meant(key: str) -> str:
+    full_names = {known.rpartition(".")[2]: known for known in KEYS} | {known: known for known in KEYS}
+    if "." in key and key.rpartition(".")[2] in full_names:
+        return full_names[key.rpartition(".")[2]]
+    return full_names.get(guess := nearest(key, [*full_names, *SECTIONS, "grid_search"]), guess)
+
+
+def nested(flat: dict[str, Any]) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for key, value in flat.items():
+        section, _, leaf = key.rpartition(".")
+        (tree.setdefault(section, {}) if section else tree)[leaf] = value
+    return tree

@@ -1,0 +1,88 @@
+"""What the user sees while trials run."""
+
+import datetime
+import math
+import time
+from collections import Counter
+from types import TracebackType
+from typing import Self
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from rllib_novelty.experiments.job import Job
+
+TERMINAL_SECONDS, LOG_SECONDS = 0.5, 15.0
+PRECEDENCE = ("running", "starting", "failed", "interrupted", "waiting", "finished")
+
+
+def _figures(job: Job) -> tuple[str, str, str, str]:
+    """Steps, success rate, steps a second and time left."""
+    success = job.recent[-1]["success_rate"] if job.recent else math.nan
+    moving = job.status == "running" and not math.isnan(job.speed)
+    left = round(max(job.config.steps - job.env_steps, 0) / job.speed) if moving else 0
+    steps = job.recent[-1]["env_steps"] if job.recent else job.env_steps
+    return (
+        f"{steps / 1e6:.1f}/{job.config.steps / 1e6:.1f}M",
+        "-" if math.isnan(success) else f"{success:.0%}",
+        "-" if math.isnan(job.speed) else f"{job.speed:,.0f}",
+        str(datetime.timedelta(seconds=left)) if moving else job.status,
+    )
+
+
+class Progress:
+    """A live table on a terminal. In a log, a line for each running trial now and then, and one as it ends."""
+
+    def __init__(self, jobs: list[Job], shown: bool) -> None:
+        self._jobs, self._console = jobs, Console(stderr=True, quiet=not shown)
+        self._live = Live(console=self._console, auto_refresh=False) if self._console.is_terminal else None
+        self._ended = {job.name for job in jobs if job.is_over}
+        self._shown_at = -math.inf
+
+    def __enter__(self) -> Self:
+        self._console.print(
+            f"Trials to run: {len(self._jobs) - len(self._ended)} of {len(self._jobs)}. Starting Ray. "
+            "The first run after installing also compiles for about half a minute.",
+            highlight=False,
+            soft_wrap=True,
+        )
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if kind is None or self._shown_at > -math.inf:
+            self._shown_at = -math.inf
+            self.update()
+        if self._live:
+            self._live.stop()
+
+    def update(self) -> None:
+        if time.monotonic() - self._shown_at < (TERMINAL_SECONDS if self._live else LOG_SECONDS):
+            return
+        self._shown_at = time.monotonic()
+        if self._live:
+            self._live.update(self._table(), refresh=True)
+            return
+        for job in self._jobs:
+            if job.recent and job.status != "waiting" and job.name not in self._ended:
+                line = "{}: {} steps, success {}, {} steps/s, {}".format(job.name, *_figures(job))
+                self._console.out(line + " left" * line[-1].isdigit(), highlight=False)
+                self._ended |= {job.name} if job.is_over else set()
+
+    def _table(self) -> Table:
+        counts = Counter(job.status for job in self._jobs)
+        caption = ", ".join(f"{counts[status]} {status}" for status in PRECEDENCE if counts[status])
+        table = Table(box=None, caption=caption, caption_justify="left")
+        table.add_column("trial", overflow="fold")
+        table.add_column("")
+        for heading in ("steps", "success", "steps/s", "time left"):
+            table.add_column(heading, justify="right", no_wrap=True)
+        room = max(self._console.height - 5, 1)
+        shown = set(sorted(self._jobs, key=lambda job: PRECEDENCE.index(job.status))[:room])
+        for job in filter(shown.__contains__, self._jobs):
+            table.add_row(Text(job.name), ProgressBar(job.config.steps, job.env_steps, width=10), *_figures(job))
+        return table

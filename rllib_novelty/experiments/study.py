@@ -1,0 +1,106 @@
+"""`train` and `dry_run`: from a config to run folders."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from novelty_envs.documents import InputError
+from rllib_novelty.analysis.run import Run, read_run
+from rllib_novelty.analysis.summary import summarise
+from rllib_novelty.config.experiment import Experiment, Source
+from rllib_novelty.runs import record
+from rllib_novelty.runs.plan import PlannedTrial, plan
+from rllib_novelty.runs.storage import Storage, open_storage
+
+
+@dataclass(frozen=True)
+class Study:
+    out: str  # the folder or URI that holds a folder for each trial
+    runs: list[Run]
+
+    def table(self) -> pd.DataFrame:
+        """A row for each scheme and each other setting that varies, over seeds."""
+        return summarise(self.runs)
+
+
+class TrainingError(RuntimeError):
+    """Some trials failed for good. The others ran to their end, and are in `study`."""
+
+    def __init__(self, causes: dict[str, str], study: Study) -> None:
+        super().__init__("\n".join(f"{name} failed: {cause}" for name, cause in causes.items()))
+        self.causes, self.study = causes, study
+
+
+def _out(out: str | Path | None, experiment: Experiment) -> str | Path:
+    return Path("runs", experiment.name) if out is None else out
+
+
+def dry_run(
+    config: Source,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    out: str | Path | None = None,
+) -> list[PlannedTrial]:
+    """The trials that `train` would run with these arguments. Starts no Ray and writes nothing."""
+    experiment = Experiment(config, overrides, grid)
+    with open_storage(_out(out, experiment)) as storage:
+        storage.fetch()
+        return plan(experiment, storage.root)
+
+
+def train(
+    config: Source,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    out: str | Path | None = None,
+    address: str | None = None,
+    checkpoint_seconds: float = 60.0,
+    progress: bool = True,
+) -> Study:
+    """Run whatever `out` still lacks of the trials of `config`: a preset's name, a file, or a dict of its keys.
+
+    `overrides` and `grid` are `--set` and `--grid`. Raises `InputError` before any training, `TrainingError`
+    after it, or KeyboardInterrupt once everything is saved.
+    """
+    experiment = Experiment(config, overrides, grid)
+    if not checkpoint_seconds >= 0:
+        raise InputError(f"--checkpoint-seconds: should be 0 or more, got {checkpoint_seconds}")
+    with open_storage(_out(out, experiment)) as storage, storage.locked():
+        storage.fetch()
+        trials, causes = plan(experiment, storage.root), {}
+        if any(trial.state != "finished" for trial in trials):
+            causes = _run(trials, storage, address, checkpoint_seconds, progress)
+        folders = [storage.root / trial.name for trial in trials]
+        study = Study(storage.name, [read_run(folder) for folder in folders if (folder / record.FILE).exists()])
+    if causes:
+        raise TrainingError(causes, study)
+    return study
+
+
+def _run(
+    trials: list[PlannedTrial],
+    storage: Storage,
+    address: str | None,
+    checkpoint_seconds: float,
+    progress: bool,
+) -> dict[str, str]:
+    """Returns why each failed trial failed."""
+    # Ray takes seconds to import, and neither bad input nor a dry run should wait for that.
+    from rllib_novelty.experiments import cluster
+    from rllib_novelty.experiments.dispatch import run_jobs
+    from rllib_novelty.experiments.job import Job
+    from rllib_novelty.experiments.progress import Progress
+
+    jobs = [Job(trial, storage, checkpoint_seconds) for trial in trials]
+    unfinished = [job for job in jobs if not job.is_over]
+    with Progress(jobs, progress) as display, cluster.connected(address):
+        nodes = cluster.reachable_nodes()
+        for job in unfinished:
+            cluster.check_fit(job.config.bundles, nodes)
+        run_jobs(unfinished, display.update)
+    return {job.name: job.error or job.status for job in jobs if job.status != "finished"}

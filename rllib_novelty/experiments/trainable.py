@@ -1,0 +1,66 @@
+"""A trial as a Tune trainable."""
+
+from pathlib import Path
+from typing import Any
+
+from ray import tune
+
+from novelty_envs.documents import InputError
+from rllib_novelty.algorithm.ippo import IPPO, IPPOConfig
+from rllib_novelty.callbacks.metrics import FIGURES
+from rllib_novelty.config.experiment import Experiment
+from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.runs.trial_folder import Row
+
+ITERATIONS_PER_REPORT = 10  # an iteration can be shorter than a report's round trip to the driver
+
+
+def trial_config(settings: dict[str, Any]) -> TrialConfig:
+    trial, *others = Experiment(settings).trials
+    if others:
+        raise InputError("grid_search: this is one trial. Give Tune `tune.grid_search([...])` as the key's value")
+    return trial
+
+
+def build_algorithm(settings: dict[str, Any]) -> IPPO:
+    """The RLlib Algorithm for the keys of a config file. Each `train()` is one iteration."""
+    return IPPOConfig().for_trial(trial_config(settings)).build_algo()
+
+
+class NoveltyTrainable(tune.Trainable):
+    """For a `tune.Tuner` of one's own, whose `param_space` has the keys of a config file.
+
+    It reports the newest row of metrics every ten iterations, and stops by `steps` and `stop_at_success`.
+    """
+
+    @classmethod
+    def _trial(cls, config: dict[str, Any]) -> TrialConfig:
+        return trial_config(config)
+
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory(cls._trial(config).bundles)
+
+    def setup(self, config: dict[str, Any]) -> None:
+        self.algorithm = IPPOConfig().for_trial(self._trial(config)).build_algo()
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        """A reused actor keeps its imports and compiled code, and nothing else."""
+        self.cleanup()
+        self.setup(new_config)
+        return True
+
+    def step(self) -> dict[str, Any]:
+        rows: list[Row] = []
+        while len(rows) < ITERATIONS_PER_REPORT and not (rows and self.algorithm.finished):
+            rows.append(self.algorithm.train()[FIGURES])
+        return rows[-1] | {"timesteps_total": rows[-1]["env_steps"], "done": self.algorithm.finished}
+
+    def save_checkpoint(self, checkpoint_dir: str | Path) -> None:
+        self.algorithm.save_checkpoint(checkpoint_dir)
+
+    def load_checkpoint(self, checkpoint_dir: str | Path) -> None:
+        self.algorithm.load_checkpoint(checkpoint_dir)
+
+    def cleanup(self) -> None:
+        self.algorithm.stop()

@@ -1,0 +1,247 @@
+"""The two-layer network, compiled for the CPU. `Mlp.plain` is its twin in torch.
+
+At 64 units torch spends most of a pass between its operators. Here a block of rows stays in cache from input to
+output, laid out [feature, row] so that tanh and LayerNorm vectorise along the rows. A row of ones under each
+layer's input stands for its bias, and LayerNorm's gain and shift are folded into the next layer's weights.
+
+numba's cache does not notice a change in another file, so kernels that call each other all live in this one.
+"""
+
+import numpy as np
+from numba import njit
+
+BLOCK = 128
+EPSILON = 1e-5
+F = np.float32
+Layers = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+# No flag that assumes finite numbers: a NaN has to reach the loss, where it is reported.
+kernel = njit(cache=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, error_model="numpy")
+
+
+@kernel
+def _tanh(x: np.float32) -> np.float32:
+    """Lambert's continued fraction, cut after 17. Unlike libm's, it vectorises. Absolute error under 3e-6."""
+    x = F(7.2) if x > F(7.2) else F(-7.2) if x < F(-7.2) else x
+    s = x * x
+    above = F(316234143225) + s * (
+        F(45831035250) + s * (F(1571349780) + s * (F(18378360) + s * (F(75075) + s * F(78))))
+    )
+    below = F(316234143225) + s * (
+        F(151242416325) + s * (F(9820936125) + s * (F(192972780) + s * (F(1351350) + s * (F(3003) + s))))
+    )
+    return x * above / below
+
+
+@kernel
+def encode(
+    observations: np.ndarray, scale: np.ndarray, shift: np.ndarray, positions: np.ndarray, inputs: np.ndarray
+) -> None:
+    """Write each observation's network input: scaled, then sin and cos of pi k position for k = 1, 2, 4."""
+    for row in range(len(observations)):
+        for index in range(len(scale)):
+            inputs[row, index] = scale[index] * observations[row, index] + shift[index]
+        column = len(scale)
+        for index in positions:
+            sin, cos = np.sin(np.pi * observations[row, index]), np.cos(np.pi * observations[row, index])
+            for _ in range(3):
+                inputs[row, column], inputs[row, column + 1] = sin, cos
+                sin, cos, column = 2 * sin * cos, cos * cos - sin * sin, column + 2
+
+
+@kernel
+def split(flat: np.ndarray, inputs: int, hidden: int, outputs: int) -> tuple:
+    """Views of three layers [out, in + 1], bias last, then of LayerNorm [layer, gain or shift, hidden]."""
+    a = hidden * (inputs + 1)
+    b = a + hidden * (hidden + 1)
+    c = b + outputs * (hidden + 1)
+    return (
+        flat[:a].reshape(hidden, inputs + 1),
+        flat[a:b].reshape(hidden, hidden + 1),
+        flat[b:c].reshape(outputs, hidden + 1),
+        flat[c:].reshape(2, 2, hidden),
+    )
+
+
+@kernel
+def _absorb(layer: np.ndarray, norm: np.ndarray) -> np.ndarray:
+    folded = layer.copy()
+    for out in range(len(layer)):
+        for unit in range(norm.shape[1]):
+            folded[out, unit] *= norm[0, unit]
+            folded[out, -1] += layer[out, unit] * norm[1, unit]
+    return folded
+
+
+@kernel
+def _unabsorb(layer: np.ndarray, norm: np.ndarray, d_layer: np.ndarray, d_norm: np.ndarray) -> None:
+    """Turn the gradient of a folded layer, in place, into those of the layer and of its LayerNorm."""
+    for out in range(len(layer)):
+        d_bias = d_layer[out, -1]
+        for unit in range(norm.shape[1]):
+            d_norm[0, unit] += d_layer[out, unit] * layer[out, unit]
+            d_norm[1, unit] += d_bias * layer[out, unit]
+            d_layer[out, unit] = d_layer[out, unit] * norm[0, unit] + d_bias * norm[1, unit]
+
+
+@kernel
+def fold(flat: np.ndarray, inputs: int, hidden: int, outputs: int) -> Layers:
+    first, second, head, norms = split(flat, inputs, hidden, outputs)
+    return first.copy(), _absorb(second, norms[0]), _absorb(head, norms[1])
+
+
+@kernel
+def _activate(units: np.ndarray, moments: np.ndarray, normalise: bool) -> None:
+    """tanh, then standardise each column of `units` [hidden, BLOCK]; `moments` keeps its mean and deviation."""
+    mean, spread = np.zeros(BLOCK, F), np.zeros(BLOCK, F)
+    for unit in range(len(units)):
+        for row in range(BLOCK):
+            units[unit, row] = _tanh(units[unit, row])
+            mean[row] += units[unit, row]
+    if not normalise:
+        moments[0], moments[1] = 0, 1
+        return
+    mean /= F(len(units))
+    for unit in range(len(units)):
+        for row in range(BLOCK):
+            spread[row] += (units[unit, row] - mean[row]) ** 2
+    for row in range(BLOCK):
+        moments[0, row], moments[1, row] = mean[row], np.sqrt(spread[row] / F(len(units)) + F(EPSILON))
+        spread[row] = F(1) / moments[1, row]
+    for unit in range(len(units)):
+        for row in range(BLOCK):
+            units[unit, row] = (units[unit, row] - mean[row]) * spread[row]
+
+
+@kernel
+def _deactivate(units: np.ndarray, moments: np.ndarray, normalise: bool, gradient: np.ndarray) -> None:
+    """Take `gradient` back through `_activate`, in place."""
+    level, slope, scale = np.zeros(BLOCK, F), np.zeros(BLOCK, F), F(1) / moments[1]
+    if normalise:
+        for unit in range(len(gradient)):
+            for row in range(BLOCK):
+                level[row] += gradient[unit, row]
+                slope[row] += gradient[unit, row] * units[unit, row]
+        level /= F(len(gradient))
+        slope /= F(len(gradient))
+    for unit in range(len(gradient)):
+        for row in range(BLOCK):
+            tanh = units[unit, row] * moments[1, row] + moments[0, row]
+            centred = gradient[unit, row] - level[row] - units[unit, row] * slope[row]
+            gradient[unit, row] = centred * scale[row] * (F(1) - tanh * tanh)
+
+
+@kernel
+def to_blocks(rows: np.ndarray, spare: int) -> np.ndarray:
+    """[row, size] as [block, size + spare, BLOCK], padded with zeros. The spare features are ones."""
+    blocks = np.zeros((-(-len(rows) // BLOCK), rows.shape[1] + spare, BLOCK), F)
+    blocks[:, rows.shape[1] :] = 1
+    for row in range(len(rows)):
+        for feature in range(rows.shape[1]):
+            blocks[row // BLOCK, feature, row % BLOCK] = rows[row, feature]
+    return blocks
+
+
+@kernel
+def forward(layers: Layers, inputs: np.ndarray, num_rows: int, normalise: bool) -> tuple:
+    """From input blocks to outputs [row, out], then the units and moments that `backward` needs."""
+    first, second, head = layers
+    hidden = len(first)
+    units = np.empty((len(inputs), 2, hidden + 1, BLOCK), F)
+    moments = np.empty((len(inputs), 2, 2, BLOCK), F)
+    outputs, top = np.empty((num_rows, len(head)), F), np.empty((len(head), BLOCK), F)
+    for block in range(len(inputs)):
+        below = inputs[block]
+        for depth, layer in enumerate((first, second)):
+            np.dot(layer, below, units[block, depth, :hidden])
+            _activate(units[block, depth, :hidden], moments[block, depth], normalise)
+            units[block, depth, hidden] = 1
+            below = units[block, depth]
+        np.dot(head, below, top)
+        for row in range(min(BLOCK, num_rows - block * BLOCK)):
+            for out in range(len(head)):
+                outputs[block * BLOCK + row, out] = top[out, row]
+    return outputs, units, moments
+
+
+@kernel
+def _accumulate(total: np.ndarray, gradient: np.ndarray, below: np.ndarray) -> None:
+    term = np.dot(gradient, below.T)
+    for out in range(total.shape[0]):
+        for unit in range(total.shape[1]):
+            total[out, unit] += term[out, unit]
+
+
+@kernel
+def backward(
+    flat: np.ndarray,
+    layers: Layers,
+    inputs: np.ndarray,
+    units: np.ndarray,
+    moments: np.ndarray,
+    d_outputs: np.ndarray,
+    normalise: bool,
+) -> np.ndarray:
+    """The gradient of `flat`, given that of the outputs [row, out]."""
+    sizes = inputs.shape[1] - 1, len(layers[0]), len(layers[2])
+    d_flat = np.zeros_like(flat)
+    _, second, head, norms = split(flat, *sizes)
+    d_first, d_second, d_head, d_norms = split(d_flat, *sizes)
+    second_back, head_back = layers[1].T[:-1].copy(), layers[2].T[:-1].copy()
+    d_top, upper, lower = (
+        to_blocks(d_outputs, 0),
+        np.empty((sizes[1], BLOCK), F),
+        np.empty((sizes[1], BLOCK), F),
+    )
+    for block in range(len(inputs)):
+        _accumulate(d_head, d_top[block], units[block, 1])
+        np.dot(head_back, d_top[block], upper)
+        _deactivate(units[block, 1], moments[block, 1], normalise, upper)
+        _accumulate(d_second, upper, units[block, 0])
+        np.dot(second_back, upper, lower)
+        _deactivate(units[block, 0], moments[block, 0], normalise, lower)
+        _accumulate(d_first, lower, inputs[block])
+    if normalise:
+        _unabsorb(second, norms[0], d_second, d_norms[0])
+        _unabsorb(head, norms[1], d_head, d_norms[1])
+    return d_flat
+
+
+@kernel
+def _through(transposed: np.ndarray, below: np.ndarray, above: np.ndarray) -> None:
+    for out in range(len(above)):
+        above[out] = transposed[-1, out]
+    for unit in range(len(below)):
+        weight = below[unit]
+        for out in range(len(above)):
+            above[out] += weight * transposed[unit, out]
+
+
+@kernel
+def _activate_one(units: np.ndarray, normalise: bool) -> None:
+    mean = variance = F(0)
+    for unit in range(len(units)):
+        units[unit] = _tanh(units[unit])
+        mean += units[unit]
+    if normalise:
+        mean /= F(len(units))
+        for unit in range(len(units)):
+            variance += (units[unit] - mean) ** 2
+        scale = F(1) / np.sqrt(variance / F(len(units)) + F(EPSILON))
+        for unit in range(len(units)):
+            units[unit] = (units[unit] - mean) * scale
+
+
+@kernel
+def evaluate(network: tuple, observations: np.ndarray, start: int, stop: int, outputs: np.ndarray) -> None:
+    """Outputs for rows `start:stop`, one at a time, as sampling meets them. `network` is `Mlp.frozen`'s."""
+    first, second, head, normalise, scale, shift, positions = network
+    inputs = np.empty((stop - start, len(first) - 1), F)
+    encode(observations[start:stop], scale, shift, positions, inputs)
+    lower, upper = np.empty(first.shape[1], F), np.empty(first.shape[1], F)
+    for row in range(start, stop):
+        _through(first, inputs[row - start], lower)
+        _activate_one(lower, normalise)
+        _through(second, lower, upper)
+        _activate_one(upper, normalise)
+        _through(head, upper, outputs[row])

@@ -1,0 +1,1 @@
+"""Run folders: what a study leaves on disk. Imports no Ray."""

@@ -1,0 +1,53 @@
+"""run.json: what a trial is, what made it, and how far it got."""
+
+import functools
+import subprocess
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from novelty_envs.documents import InputError
+from rllib_novelty.config.schema import TrialConfig
+
+FILE = "run.json"
+Status = Literal["running", "finished", "interrupted", "failed"]
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in ("rllib-novelty", "ray", "torch", "numpy", "numba")}
+
+
+@functools.cache
+def _commit() -> str | None:
+    """This package's, where it runs from a clone."""
+    clone = Path(__file__).parents[2]
+    if not (clone / ".git").exists():
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    return subprocess.run(command, cwd=clone, capture_output=True, text=True, check=False).stdout.strip() or None
+
+
+class Record(BaseModel):
+    format: Literal[1] = 1
+    status: Status
+    error: str | None = None
+    config: TrialConfig
+    varied: list[str]  # the grid's keys, in which other trials in the same folder may differ
+    versions: dict[str, str]
+    git_commit: str | None
+
+    @classmethod
+    def new(cls, config: TrialConfig, varied: list[str]) -> "Record":
+        return cls(status="running", config=config, varied=varied, versions=_versions(), git_commit=_commit())
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record":
+        try:
+            return cls.model_validate_json((folder / FILE).read_bytes())
+        except ValidationError as error:
+            problem = error.errors()[0]
+            cause = "a newer rllib-novelty wrote it" if problem["loc"] == ("format",) else problem["msg"]
+            raise InputError(f"{folder / FILE} cannot be read: {cause}") from None
