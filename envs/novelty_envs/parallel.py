@@ -23,7 +23,7 @@ class ParallelView(ParallelEnv):
         self.metadata = {"name": task.family, "render_modes": ["rgb_array"]}
         self.render_mode = render_mode
         self.possible_agents = description.agents
-        self.agents = []
+        self.agents: list[str] = []
         self.observation_spaces = {agent: spaces_of(description)[0] for agent in self.possible_agents}
         self.action_spaces = {agent: spaces_of(description)[1] for agent in self.possible_agents}
         self._actions = range(description.num_actions)

@@ -101,6 +101,6 @@ def value_loss(
             inner = size if size < delta else delta
             row_loss += inner * (size - half * inner)
             slope += np.copysign(inner, error) if free else np.float32(0)
-        loss += row_loss
+        loss += float(row_loss)
         gradient[row, 0] = slope / len(targets)
     return loss / len(targets), gradient

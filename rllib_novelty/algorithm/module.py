@@ -11,6 +11,7 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 
 from novelty_envs.parallel import spaces_of
+from rllib_novelty.bonuses.steps import Steps
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.networks.mlp import Encoding, Inputs, Mlp
 from rllib_novelty.seeding import Stream, generator
@@ -38,8 +39,8 @@ class ActorCritic(TorchRLModule, ValueFunctionAPI):
         return Inputs(self.encoding(observations), self.actor.flat.device)
 
     @torch.no_grad()
-    def values_of(self, observations: np.ndarray) -> np.ndarray:
-        return self.critic(self.inputs(observations)).outputs.ravel()
+    def values_of(self, steps: Steps) -> np.ndarray:
+        return self.critic(self.inputs(steps.observations)).outputs.ravel()
 
     # RLlib's own interface, in plain torch: with it, stock runners and learners can use this module too.
 

@@ -42,7 +42,7 @@ class EstimateAdvantages(ConnectorV2):
         for column in (columns.VALUES, columns.ADVANTAGES, columns.VALUE_TARGETS):
             batch[column] = []
         for agent, (steps, rewards) in enumerate(zip(batch[columns.STEPS], batch[columns.REWARDS], strict=True)):
-            by_row = rl_module[f"agent_{agent}"].values_of(steps.observations)
+            by_row = rl_module[f"agent_{agent}"].values_of(steps)
             values, next_values = by_row.take(steps.before), by_row.take(steps.after)
             advantages = gae(rewards, values, next_values, terminated, ended, self._gamma, self._lambda)
             batch[columns.VALUES].append(by_row)

@@ -41,7 +41,8 @@ class Worker(tune.Trainable):
         return tune.PlacementGroupFactory(config[ORDER].config.bundles)
 
     def setup(self, config: dict[str, Order]) -> None:
-        self._order, self.config = config[ORDER], {}  # Tune would send the config back with every result
+        self._order = config[ORDER]
+        self.config: dict[str, Order] = {}  # Tune would send the config back with every result
         self._algorithm: Any = None
         self._interval = self._order.report_seconds
 

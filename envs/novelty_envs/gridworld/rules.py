@@ -48,7 +48,7 @@ class Rules(NamedTuple):
             position=np.ascontiguousarray(here.T / walls.shape, np.float32),
             targets=targets.reshape(-1, walls.size),
             holds=holds.reshape(-1, walls.size),
-            is_room=~holds.any(axis=(1, 2)),
+            is_room=holds.sum(axis=(1, 2)) == 0,
             max_steps=max_steps,
         )
 

@@ -1,0 +1,72 @@
+# A Ray cluster on AWS for rllib-novelty. docs/cluster.md has the steps.
+#
+#   python -m build --wheel            # puts this package in dist/
+#   ray get-auth-token --generate      # writes ~/.ray/auth_token
+#   ray up cluster.yaml
+#   ray submit cluster.yaml examples/submit.py -- --out s3://YOUR-BUCKET/pass
+cluster_name: rllib-novelty
+max_workers: 16
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: us-west-2
+  cache_stopped_nodes: false
+
+auth:
+  ssh_user: ubuntu
+
+docker:
+  image: rayproject/ray:2.61.0-py311-cpu
+  container_name: ray
+
+head_node_type: head
+available_node_types:
+  # The head runs the driver, which writes all results. Storage shared with other machines is an s3:// URI
+  # after --out, which the role that `ray up` gives the head may write to.
+  head:
+    resources: {CPU: 0}
+    node_config:
+      InstanceType: m6i.xlarge
+      BlockDeviceMappings: &disk
+        - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3}}
+  # A trial takes one core. Spot instances suit, since a lost trial goes on from a few seconds before.
+  cpu:
+    min_workers: 0
+    max_workers: 16
+    resources: {CPU: 16}
+    node_config:
+      InstanceType: c6i.4xlarge
+      InstanceMarketOptions: {MarketType: spot}
+      BlockDeviceMappings: *disk
+  # Optional: raise max_workers to serve trials that set num_gpus.
+  gpu:
+    min_workers: 0
+    max_workers: 0
+    resources: {CPU: 4, GPU: 1}
+    docker:
+      worker_image: rayproject/ray:2.61.0-py311-gpu
+    node_config:
+      InstanceType: g5.xlarge
+      BlockDeviceMappings: *disk
+
+# Both go to every node.
+file_mounts:
+  /home/ray/wheels: ./dist
+  /home/ray/.ray/auth_token: ~/.ray/auth_token
+
+setup_commands:
+  - pip install torch==2.13.0
+  - pip install "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)[cluster]"
+  # A rebuilt wheel has the same version, and pip would keep the old one.
+  - pip install --force-reinstall --no-deps "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)"
+
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ulimit -n 65536; ray start --head --port=6379 --object-manager-port=8076
+    --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats
+
+worker_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076

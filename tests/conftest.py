@@ -1,0 +1,35 @@
+import os
+
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module")
+def local_ray():
+    """With more CPUs than a small machine has, so that trials with EnvRunners fit."""
+    from rllib_novelty.experiments.cluster import connected, environment
+
+    with environment({"RAY_OVERRIDE_RESOURCES": '{"CPU": 3}'}), connected("local"):
+        yield
+
+
+@pytest.fixture
+def build(local_ray):
+    """`build_algorithm`, for the small map unless told otherwise, and stopped after the test."""
+    from cases import SMALL
+    from rllib_novelty import build_algorithm
+
+    built = []
+
+    def build(**settings):
+        built.append(build_algorithm(SMALL | settings))
+        return built[-1]
+
+    yield build
+    for algorithm in built:
+        algorithm.stop()

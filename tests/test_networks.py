@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rllib_novelty.algorithm.policy_table import PolicyTable, draw
+from rllib_novelty.networks import kernels
+from rllib_novelty.networks.adam import Adam
+from rllib_novelty.networks.mlp import Encoding, Inputs, Mlp
+
+ENCODING = Encoding(np.float32([2, 2, 2]), np.float32([-1, -1, -1]), np.array([0, 1]))
+
+
+def trained_looking(rng, hidden, outputs, layer_norm):
+    mlp = Mlp(ENCODING.size, hidden, outputs, head_gain=1, layer_norm=layer_norm, rng=rng)
+    mlp.flat.data += torch.tensor(rng.normal(0, 0.2, mlp.flat.shape), dtype=torch.float32)
+    return mlp
+
+
+def test_the_input_is_scaled_and_has_sines_of_the_position():
+    waves = [wave(np.pi * k * position) for position in (0.1, 0.7) for k in (1, 2, 4) for wave in (np.sin, np.cos)]
+    np.testing.assert_allclose(ENCODING(np.array([[0.1, 0.7, 1]]))[0], [-0.8, 0.4, 1, *waves], atol=1e-6)
+
+
+def test_weights_start_orthogonal_with_zero_biases():
+    mlp = Mlp(15, 64, 4, head_gain=0.01, layer_norm=True, rng=np.random.default_rng(0))
+    *layers, _ = kernels.split(mlp.flat.detach().numpy(), *mlp.sizes)
+    for layer, gain in zip(layers, (5 / 3, 5 / 3, 0.01), strict=True):
+        np.testing.assert_allclose(np.linalg.svd(layer[:, :-1], compute_uv=False), gain, 1e-5)
+        assert not layer[:, -1].any()
+
+
+def test_tanh_is_as_close_as_it_says():
+    points = np.linspace(-30, 30, 6001, dtype=np.float32)
+    np.testing.assert_allclose([kernels._tanh(x) for x in points], np.tanh(points), atol=3e-6, rtol=0)
+    assert np.isnan(kernels._tanh(np.float32("nan")))
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    rows=st.sampled_from([1, 5, 128, 129, 300]),
+    hidden=st.sampled_from([7, 64]),
+    outputs=st.integers(1, 6),
+    layer_norm=st.booleans(),
+)
+def test_compiled_passes_equal_torch(seed, rows, hidden, outputs, layer_norm):
+    rng = np.random.default_rng(seed)
+    mlp, observations = trained_looking(rng, hidden, outputs, layer_norm), rng.random((rows, 3), np.float32)
+    gradient, results = rng.standard_normal((rows, outputs), np.float32), []
+    for compiled in (True, False):
+        inputs = Inputs(ENCODING(observations), torch.device("cpu"))
+        inputs.blocks = inputs.blocks if compiled else None  # as on a GPU
+        mlp.flat.grad = None
+        values, backward = mlp(inputs)
+        backward(gradient)
+        results.append((values, mlp.flat.grad.numpy()))
+    for fast, plain in zip(*results, strict=True):
+        np.testing.assert_allclose(fast, plain, atol=1e-4 * max(1, np.abs(plain).max()))
+
+
+@pytest.mark.parametrize("layer_norm", [True, False])
+def test_the_policy_table_holds_the_actors_probabilities_once_for_each_observation(layer_norm):
+    rng = np.random.default_rng(0)
+    actor, table = trained_looking(rng, 64, 4, layer_norm), PolicyTable(600, 3, 4)
+    table.clear(actor.frozen(ENCODING))
+    observations, rows = (rng.integers(8, size=(6, 100, 3)) / 8).astype(np.float32), np.empty((6, 100), np.int32)
+    for seen, numbers in zip(observations, rows, strict=True):
+        table.look_up(seen.view(np.uint32), numbers)
+    observations, rows = observations.reshape(-1, 3), rows.ravel()
+    assert len(table.observations()) == len(np.unique(observations, axis=0))
+    np.testing.assert_array_equal(table.observations()[rows], observations)
+    expected = actor.plain(torch.from_numpy(ENCODING(observations))).softmax(1).detach()
+    np.testing.assert_allclose(table.outputs[rows], expected, atol=2e-5)
+
+
+def test_actions_are_drawn_in_proportion():
+    actions = np.empty(1001, np.int32)
+    uniforms = np.append(np.arange(0.0005, 1, 0.001), 1 - 1e-12)
+    draw(np.float32([[0.1, 0, 0.6, 0.29999, 0]]), np.zeros(1001, np.int32), uniforms, actions)
+    assert np.bincount(actions, minlength=5).tolist() == [100, 0, 600, 301, 0]
+
+
+def test_adam_equals_torchs_with_clipping():
+    torch.manual_seed(0)
+    ours = [torch.randn(3, 4, requires_grad=True), torch.randn(5, requires_grad=True)]
+    theirs = [weights.detach().clone().requires_grad_() for weights in ours]
+    fast, plain = Adam(ours, 0.01, 1e-5, max_norm=2), torch.optim.Adam(theirs, 0.01, eps=1e-5)
+    for scale in [10, 0.1, 1e-5, 3] * 5:
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = scale * torch.randn_like(one)
+            other.grad = one.grad.clone()
+        fast.step()
+        torch.nn.utils.clip_grad_norm_(theirs, 2)
+        plain.step()
+    torch.testing.assert_close(ours, theirs)

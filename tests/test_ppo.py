@@ -1,0 +1,86 @@
+"""The loss and the advantages, against the textbook. No Ray is started."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cases import SMALL, random_batches, walk
+from novelty_envs.batched import RUNNING, SUCCESS, TIME_LIMIT
+from rllib_novelty.algorithm.learner import Objective
+from rllib_novelty.algorithm.module import team_spec
+from rllib_novelty.connectors import columns
+from rllib_novelty.connectors.advantages import EstimateAdvantages
+from rllib_novelty.experiments.trainable import trial_config
+
+
+class KnownValues:
+    def values_of(self, steps):
+        return np.float32([1, 2, 4, 8])
+
+
+# Rewards are 1, gamma and lambda 1/2. The last step's error is 1 + 8/2 - 4 = 1, the first's 1 + 2/2 - 1 = 1.
+@pytest.mark.parametrize(
+    ("outcome", "expected"),
+    [
+        (RUNNING, [1 + 1.25 / 4, 1 + 1 / 4, 1]),
+        (TIME_LIMIT, [1 + 1 / 4, 1, 1]),  # 1 + 4/2 - 2, and nothing from the next episode
+        (SUCCESS, [1 - 1 / 4, -1, 1]),  # 1 + 0 - 2
+    ],
+)
+def test_gae_at_termination_at_the_time_limit_and_at_the_end_of_the_batch(outcome, expected):
+    batch = {
+        columns.STEPS: [walk([0, 1, 2, 3])],
+        columns.REWARDS: np.ones((1, 3, 1), np.float32),
+        columns.OUTCOMES: np.int8([[RUNNING], [outcome], [RUNNING]]),
+    }
+    batch = EstimateAdvantages(0.5, 0.5)(rl_module={"agent_0": KnownValues()}, batch=batch)
+    assert batch[columns.ADVANTAGES][0].ravel().tolist() == expected
+    assert batch[columns.VALUE_TARGETS][0].ravel().tolist() == list(np.add(expected, [1, 2, 4]))
+
+
+def textbook_loss(logits, values, old_logits, old_values, actions, advantages, targets):
+    """One term for each sample."""
+    policy = torch.distributions.Categorical(logits=logits)
+    ratio = (policy.log_prob(actions) - torch.distributions.Categorical(logits=old_logits).log_prob(actions)).exp()
+    advantages = (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-5)
+    surrogate = -torch.min(ratio * advantages, ratio.clamp(0.8, 1.2) * advantages).mean()
+    clipped = old_values + (values - old_values).clamp(-0.2, 0.2)
+    huber = [torch.nn.functional.huber_loss(v, targets, reduction="none", delta=10) for v in (values, clipped)]
+    return surrogate, torch.max(*huber).mean(), policy.entropy().mean()
+
+
+@given(seed=st.integers(0, 10**6), grouped=st.booleans(), drift=st.sampled_from([0, 0.01, 0.05]))
+def test_the_grouped_gradient_equals_the_per_sample_one(seed, grouped, drift):
+    """The weights drift after the first epoch, so that both clips come into play."""
+    rng, config = np.random.default_rng(seed), trial_config(SMALL | {"seed": seed})
+    module = team_spec(config).build()["agent_0"]
+    (steps,), _ = random_batches(seed, rng.random((9, 3)), lengths=[40], num_envs=5)
+    advantages, targets = rng.normal(1, 15, (2, 40, 5)).astype(np.float32)
+    batch = {
+        columns.STEPS: [steps],
+        columns.VALUES: [module.values_of(steps)],
+        columns.ADVANTAGES: [advantages],
+        columns.VALUE_TARGETS: [targets],
+    }
+    samples = {"obs": torch.from_numpy(steps.observations[steps.before.ravel()])}
+
+    def outputs():
+        return module.forward_train(samples)["action_dist_inputs"], module.compute_values(samples)
+
+    old = [output.detach() for output in outputs()]
+    objective = Objective(module, batch, 0, config.ppo, grouped)
+    objective.backward()
+    for weights in module.parameters():
+        weights.data += torch.tensor(rng.normal(0, drift, weights.shape), dtype=torch.float32)
+    module.zero_grad()
+    losses = objective.backward()
+
+    plain = textbook_loss(
+        *outputs(), *old, *(torch.tensor(a.ravel()) for a in (steps.actions, advantages, targets))
+    )
+    gradients = torch.autograd.grad(plain[0] + plain[1] - 0.05 * plain[2], list(module.parameters()))
+    np.testing.assert_allclose(losses, [loss.item() for loss in plain], rtol=1e-4, atol=1e-5)
+    for weights, gradient in zip(module.parameters(), gradients, strict=True):
+        np.testing.assert_allclose(weights.grad, gradient, atol=2e-4 * gradient.abs().max().item())
