@@ -57,7 +57,7 @@ file_mounts:
 
 setup_commands:
   - pip install torch==2.13.0
-  - pip install "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)[cluster]"
+  - pip install "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)[cluster,overcooked]"
   # A rebuilt wheel has the same version, and pip would keep the old one.
   - pip install --force-reinstall --no-deps "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)"
 

@@ -1,6 +1,6 @@
-"""How speed and memory follow the map and the length of a run, on one core.
+"""How speed and memory follow the map, the episode and the length of a run, on one core.
 
-    python benchmarks/scaling.py
+    python benchmarks/scaling.py gridworld|overcooked
 
 Exits with 1 if eleven idle doors halve the speed, or if the process passes 1 GB or grows with steps.
 """
@@ -8,6 +8,7 @@ Exits with 1 if eleven idle doors halve the speed, or if the process passes 1 GB
 import string
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,12 @@ import numpy as np
 import psutil
 from ruamel.yaml import YAML
 
+import rllib_novelty
 from measure import ours, ray_on_one_core, seconds
 from novelty_envs.catalog import load_task
 from novelty_envs.drawing import marks_of
+from rllib_novelty.bonuses.estimators import build_estimator
+from rllib_novelty.connectors import columns
 
 ITERATIONS, TURNS = 260, 10
 
@@ -77,6 +81,33 @@ def gridworld() -> bool:
         return compare(cases, ITERATIONS)[1] >= 0.5 and flat
 
 
+def overcooked() -> bool:
+    kitchen = {"env": "overcooked/small-coor", "sharing": "sum"}
+    flat = memory_is_flat(kitchen, 400)
+    for name in ("distance", "reachability", "e3b"):
+        episodic_cost(kitchen | {"novelty.episodic": name})
+    return flat
+
+
+def episodic_cost(settings: dict[str, Any]) -> None:
+    """One agent's estimator, scoring and learning, over 20 batches of an untrained team."""
+    costs = []
+    ours(settings)  # loads the compiled code
+    for length in (300, 3000):
+        algorithm = rllib_novelty.build_algorithm(settings | {"env_config.max_steps": length})
+        estimator, spent = build_estimator("episodic", algorithm.trial, algorithm.description, 0), 0.0
+        for batch in range(20):
+            algorithm.batches = batch
+            steps, start = algorithm.sample()[columns.STEPS][0], time.perf_counter()
+            estimator.score(steps)
+            estimator.learn(steps)
+            spent += time.perf_counter() - start
+        costs.append(1000 * spent / 20)
+    name = settings["novelty.episodic"]
+    print(f"{name:<14}{costs[0]:.0f} ms a batch at 300 steps, {costs[1]:.0f} at 3,000: {costs[1] / costs[0]:.1f}x")
+
+
 if __name__ == "__main__":
+    (family,) = sys.argv[1:]  # one in a process, whose memory is then that family's alone
     with ray_on_one_core():
-        sys.exit(not gridworld())
+        sys.exit(not {"gridworld": gridworld, "overcooked": overcooked}[family]())

@@ -2,9 +2,10 @@
 
     python benchmarks/throughput.py [CASE...]
 
-Both sides have the same network, batch and epochs, and are timed over whole `train()` calls. Ours is timed from
-its second iteration on, through learning, because its cost follows the number of distinct observations. The two
-take turns, so that a busy machine slows both. Exits with 1 if a ratio is under its target.
+Both sides have the same network, batch and epochs, and are timed over whole `train()` calls. On Overcooked the
+stock side runs the package's own rules. Ours is timed from its second iteration on, through learning, because its
+cost follows the number of distinct observations. The two take turns, so that a busy machine slows both.
+Exits with 1 if a ratio is under its target.
 """
 
 import sys
@@ -32,6 +33,7 @@ class Case(NamedTuple):
 
 CASES = {
     "pass": Case({"env": "grid/pass", "scheme": "hybrid"}, 260, 100),
+    "small-coor": Case({"env": "overcooked/small-coor", "scheme": "hybrid", "sharing": "sum"}, 300, 25),
 }
 
 
@@ -39,7 +41,7 @@ def stock(trial: TrialConfig) -> Any:
     spec, ppo = team_spec(trial), trial.ppo
     return (
         PPOConfig()
-        .environment(trial.env)
+        .environment(trial.env, env_config={"backend": "package"} if "overcooked" in trial.env else {})
         .env_runners(num_env_runners=0, num_envs_per_env_runner=ppo.num_envs)
         .multi_agent(policies=set(spec.rl_module_specs), policy_mapping_fn=own_module)
         .rl_module(rl_module_spec=spec)

@@ -68,8 +68,21 @@ def test_batches_replay_in_the_pettingzoo_environment(build):
             assert bool(batch[columns.OUTCOMES][time, 3]) == opens
 
 
-def test_a_checkpoint_resumes_exactly(build, tmp_path):
-    unbroken, resumed = build(sharing="sum"), build(sharing="sum")
+KITCHEN = {"env": "overcooked/small-coor", "env_config.max_steps": 40}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"sharing": "sum"},
+        {"novelty": {"lifelong": "rnd", "normalise_rnd": True, "episodic": "e3b", "window": 7}},
+        KITCHEN,
+        KITCHEN | {"novelty.episodic": "reachability", "env_config.backend": "package"},
+    ],
+    ids=str,
+)
+def test_a_checkpoint_resumes_exactly(build, tmp_path, settings):
+    unbroken, resumed = build(**settings), build(**settings)
     figures(unbroken, 3)
     unbroken.save(str(tmp_path))
     resumed.restore(str(tmp_path))

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 # How a step left an episode. Only SUCCESS terminates; TIME_LIMIT truncates.
 RUNNING, SUCCESS, TIME_LIMIT = 0, 1, 2
+
+MAX_STEPS = 100_000  # in an episode
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,9 @@ class Description:
     @property
     def agents(self) -> list[str]:
         return [f"agent_{index}" for index in range(self.num_agents)]
+
+    def scaled(self, observations: np.ndarray) -> np.ndarray:
+        return self.scale * observations + self.shift
 
 
 class BatchedEnv(Protocol):
@@ -57,7 +62,8 @@ class BatchedEnv(Protocol):
 class Task(Protocol):
     """A checked map or layout."""
 
-    family: ClassVar[str]
+    @property
+    def family(self) -> str: ...
 
     def describe(self) -> Description: ...
 

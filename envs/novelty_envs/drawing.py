@@ -8,7 +8,7 @@ import numpy as np
 def tidy(drawing: Any, marks: str, max_side: int) -> str:
     """The drawing without the blank space around it, checked to be a rectangle of known marks."""
     if not isinstance(drawing, str) or not drawing.strip():
-        raise ValueError("expected `|` and then the rows, each on an indented line")
+        raise ValueError("expected the rows as text, one on each line (in YAML, indented under `grid: |`)")
     rows = [row.strip() for row in drawing.strip().splitlines()]
     widths = [len(row) for row in rows]
     if max(len(rows), *widths) > max_side:
@@ -35,3 +35,15 @@ def place(row: int, column: int) -> str:
 def place_of(mark: str, drawing: str) -> str:
     """Where `mark` last stands in a tidy drawing."""
     return place(*np.argwhere(marks_of(drawing) == mark)[-1])
+
+
+def check_starts(drawing: str, digits: str) -> None:
+    """Each agent has one start, marked with `digits` in their order."""
+    starts = [digit for digit in digits if digit in drawing]
+    if not starts:
+        raise ValueError(f"grid: no start. Mark each agent's with a digit: {digits[0]}, {digits[1]}, ...")
+    for start, expected in zip(starts, digits, strict=False):
+        if start != expected:
+            raise ValueError(f"grid: start {start} at {place_of(start, drawing)}, but no start {expected}")
+        if drawing.count(start) > 1:
+            raise ValueError(f"grid: start {start} is drawn again at {place_of(start, drawing)}")

@@ -71,6 +71,8 @@ class ParallelView(ParallelEnv):
         return {agent: {"success": success, "milestones_reached": reached} for agent in self.agents}
 
 
-def parallel_env(name_or_map_file: str | Path, render_mode: str | None = "rgb_array") -> ParallelEnv:
+def parallel_env(
+    name_or_map_file: str | Path, render_mode: str | None = "rgb_array", **env_config: Any
+) -> ParallelEnv:
     """A built-in environment or a file of one's own, with agents `agent_0`, `agent_1`, ..."""
-    return ParallelView(load_task(name_or_map_file), render_mode)
+    return ParallelView(load_task(name_or_map_file, env_config), render_mode)

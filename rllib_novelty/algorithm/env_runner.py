@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from ray.rllib.callbacks.utils import make_callback
-from ray.rllib.core import COMPONENT_RL_MODULE
 from ray.rllib.env.env_runner import EnvRunner
 from ray.rllib.utils import force_list
 from ray.rllib.utils.checkpoints import Checkpointable
@@ -70,10 +69,8 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         return {SAMPLER: self._sampler.get_state()}
 
     def set_state(self, state: State) -> None:
-        if SAMPLER in state:
+        if SAMPLER in state:  # RLlib sends weights this way too, which `sample` gets for itself
             self._sampler.set_state(state[SAMPLER])
-        if COMPONENT_RL_MODULE in state:
-            self.module.set_state(state[COMPONENT_RL_MODULE])
 
     def get_ctor_args_and_kwargs(self) -> tuple[tuple, dict[str, Any]]:
         return (), {"config": self.config, "worker_index": self.worker_index}

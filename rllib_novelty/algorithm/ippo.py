@@ -104,7 +104,7 @@ class IPPO(PPO):
         for agent, losses in zip(self.description.agents, batch[columns.LOSSES], strict=True):
             losses.update(results[agent])
             for name, value in losses.items():
-                if not math.isfinite(value):
+                if value is not None and not math.isfinite(value):
                     raise FloatingPointError(
                         f"{agent}'s {name} is not finite in iteration {self.batches}. "
                         "Try a lower ppo.lr or novelty.coef"

@@ -1,11 +1,17 @@
 """The table that ends a study."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
 from rllib_novelty.analysis.run import Run
+
+
+def _cell(value: Any) -> Any:
+    return value if isinstance(value, str | int | float) else json.dumps(value)
 
 
 def summarise(runs: Sequence[Run]) -> pd.DataFrame:
@@ -13,14 +19,14 @@ def summarise(runs: Sequence[Run]) -> pd.DataFrame:
     settings = [run.config.settings() for run in runs]
     keys = [
         key
-        for key in (settings[0] if runs else ())
-        if key == "scheme" or (key != "seed" and len({own[key] for own in settings}) > 1)
+        for key in dict.fromkeys(key for own in settings for key in own)
+        if key == "scheme" or (key != "seed" and len({repr(own[key]) for own in settings}) > 1)
     ]
     groups: dict[tuple, list[Run]] = defaultdict(list)
     for run, own in zip(runs, settings, strict=True):
-        groups[tuple(own[key] for key in keys)].append(run)
+        groups[tuple(_cell(own[key]) for key in keys)].append(run)
     return pd.DataFrame(
-        dict(zip(keys, ("null" if value is None else value for value in values), strict=True))
+        dict(zip(keys, values, strict=True))
         | {
             "seeds": len(group),
             "finished": sum(run.status == "finished" for run in group),

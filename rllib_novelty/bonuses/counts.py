@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from rllib_novelty.bonuses.memory import EpisodeMemory
-from rllib_novelty.bonuses.steps import State, Steps
+from rllib_novelty.bonuses.steps import Losses, State, Steps
 
 CellsOf = Callable[[np.ndarray], np.ndarray]
 
@@ -31,7 +31,7 @@ class LifelongCount:
         np.add.at(self._counts, cells, np.bincount(steps.after.ravel(), minlength=len(cells)))
         return inverse_root(self._counts[cells]).take(steps.after)
 
-    def learn(self, steps: Steps) -> dict[str, float]:
+    def learn(self, steps: Steps) -> Losses:
         return {}
 
     def get_state(self) -> State:
@@ -52,7 +52,7 @@ class EpisodicCount:
         cells, recall = self._memory.recall(steps, self._cells_of(steps.observations)[:, None])
         return self._formula(earlier_visits(*recall, len(cells)))
 
-    def learn(self, steps: Steps) -> dict[str, float]:
+    def learn(self, steps: Steps) -> Losses:
         return {}
 
     def get_state(self) -> State:

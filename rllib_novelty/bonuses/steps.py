@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 State = dict[str, Any]  # nested dicts whose leaves are arrays or numbers
+Losses = dict[str, float | None]  # the same names for every batch; None where there was nothing to learn from
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Estimator(Protocol):
     def score(self, steps: Steps) -> np.ndarray:
         """The novelty of what each step reached, [time, env] float32. Called once for a batch."""
 
-    def learn(self, steps: Steps) -> dict[str, float]:
+    def learn(self, steps: Steps) -> Losses:
         """Train on the batch that was just scored, and return losses by name."""
 
     def get_state(self) -> State: ...

@@ -37,6 +37,6 @@ class TeamMetrics(RLlibCallback):
             own = {name: float(batch[name][index].mean()) for name in BONUS_COLUMNS if name in batch}
             own |= batch[columns.LOSSES][index]
             own["distinct_observations"] = len(batch[columns.STEPS][index].observations)
-            figures |= {f"{agent}/{name}": value for name, value in own.items()}
+            figures |= {f"{agent}/{name}": math.nan if value is None else value for name, value in own.items()}
         result[FIGURES] = figures
         result["timesteps_total"] = result["num_env_steps_sampled_lifetime"] = figures["env_steps"]

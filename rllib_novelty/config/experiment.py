@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import json
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -40,7 +41,7 @@ class Experiment:
             raise InputError("env: is required, as in `env: grid/pass`")
         if (size := math.prod(map(len, self.axes.values()))) > MAX_TRIALS:
             raise InputError(f"the grid has {size:,} trials, over the limit of {MAX_TRIALS:,}")
-        self._load = functools.cache(lambda env: _facts(load_task(env)))
+        self._load = functools.cache(lambda env, env_config: _facts(load_task(env, json.loads(env_config))))
         self.trials = [
             self.resolve(dict(zip(self.axes, point, strict=True)))
             for point in itertools.product(*self.axes.values())
@@ -50,7 +51,8 @@ class Experiment:
     def resolve(self, point: dict[str, Any], env_definition: dict[str, Any] | None = None) -> TrialConfig:
         """The trial at one point of the grid. With `env_definition`, the environment's file is not read."""
         settings = self.shared | point
-        known = _facts(task_from(env_definition)) if env_definition else self._load(settings["env"])
+        env_config = json.dumps(nested(settings).get("env_config"), default=str)
+        known = _facts(task_from(env_definition)) if env_definition else self._load(settings["env"], env_config)
         family, definition, description = known
         config = validate(TrialConfig, nested(FAMILY_DEFAULTS[family] | settings) | {"env_definition": definition})
         config.check_against(description)
@@ -59,7 +61,7 @@ class Experiment:
     def _refuse_repeats(self) -> None:
         settings = [trial.settings() for trial in self.trials]
         for key, axis in self.axes.items():
-            if len({trial[key] for trial in settings}) < len(axis):
+            if len({repr(trial[key]) for trial in settings}) < len(axis):
                 raise InputError(f"grid_search: {key} lists a value twice")
 
 
@@ -79,8 +81,7 @@ def _read(source: Source) -> tuple[str, dict[str, Any], Path]:
     elif not path.suffix and not path.is_file():
         meant = nearest(source, [*presets, *env_names()])
         raise InputError(f"'{source}' is neither a file nor a preset. Did you mean '{meant}'?")
-    document = read_mapping(path)
-    if isinstance(document.get("grid"), str):
+    if path.suffix == ".layout" or isinstance((document := read_mapping(path)).get("grid"), str):
         raise InputError(f"{path} is a map. Name it in a config, as `env: {path.name}`")
     return path.stem, document, path.parent
 

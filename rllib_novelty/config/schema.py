@@ -11,16 +11,27 @@ from novelty_envs.documents import Document, InputError, Real, Whole, nearest
 
 SCHEMES = ("none", "lifelong", "episodic", "hybrid", "additive")
 SHARINGS = ("local", "sum")
-LIFELONG = ("count",)
-EPISODIC = ("first-visit", "inverse-count")
+LIFELONG = ("count", "rnd")
+EPISODIC = ("first-visit", "inverse-count", "distance", "reachability", "e3b")
+COUNTING = ("count", "first-visit", "inverse-count")
 
 SOLVED_RATE, SOLVED_STREAK = 0.9, 5  # a task is solved at this success rate, so many iterations in a row
+
+NEAR_STEPS, FAR_STEPS = 5, 25  # what `reachability` learns to tell apart
 
 MAX_BATCH = 2_000_000  # agent steps in one iteration
 MAX_REMEMBERED = 20_000_000  # agent steps in the episodes that run side by side
 
 # Where an environment family departs from the defaults below, which are GridWorld's.
-FAMILY_DEFAULTS: dict[str, dict[str, Any]] = {"grid": {}}
+FAMILY_DEFAULTS: dict[str, dict[str, Any]] = {
+    "grid": {},
+    "overcooked": {
+        "novelty.lifelong": "rnd",
+        "novelty.episodic": "distance",
+        "novelty.coef": 1,
+        "ppo.num_envs": 32,
+    },
+}
 
 
 def _one_of(*names: str) -> Callable[[Any], str]:
@@ -41,6 +52,7 @@ class Novelty(Document):
     episodic: Annotated[str, BeforeValidator(_one_of(*EPISODIC))] = "first-visit"
     window: Annotated[Whole | None, _NoneAsNull] = Field(None, ge=1)
     coef: Real = Field(10.0, ge=0)
+    normalise_rnd: bool = False
 
 
 class Ppo(Document):
@@ -61,10 +73,16 @@ class Model(Document):
     sines: bool = True
 
 
+class _Settings(dict[str, Any]):
+    def __missing__(self, key: str) -> None:
+        return None
+
+
 class TrialConfig(Document):
     """One trial, fully resolved. It carries its map, so it means the same on any machine."""
 
     env: str
+    env_config: dict[str, Any] = {}
     scheme: Annotated[str, BeforeValidator(_one_of(*SCHEMES))] = "hybrid"
     sharing: Annotated[str, BeforeValidator(_one_of(*SHARINGS))] = "local"
     seed: Whole = Field(0, ge=0)
@@ -97,11 +115,19 @@ class TrialConfig(Document):
         return task_from(self.env_definition)
 
     def settings(self) -> dict[str, Any]:
-        """The values under dotted keys, as `--set` takes them."""
-        return dotted(self.model_dump(exclude={"env_definition"}))
+        """The values under dotted keys, as `--set` takes them. A key of `env_config` that is not set gives None."""
+        return _Settings(dotted(self.model_dump(exclude={"env_definition"})))
 
     def check_against(self, env: Description) -> None:
         """Refuse what this environment cannot serve, or what would not fit in memory."""
+        for kind, name in (("lifelong", self.novelty.lifelong), ("episodic", self.novelty.episodic)):
+            if name in COUNTING and not env.num_cells:
+                raise InputError(
+                    f"novelty.{kind}: {name} counts cells, and {self.env} has continuous observations. "
+                    f"Use {'rnd' if kind == 'lifelong' else 'distance, reachability or e3b'}"
+                )
+        if self.novelty.episodic == "reachability" and env.max_steps <= FAR_STEPS:
+            raise InputError(f"novelty.episodic: reachability learns from episodes of over {FAR_STEPS} steps")
         side_by_side = self.ppo.num_envs * env.num_agents
         for keys, size, limit in (
             ("ppo.rollout_length", side_by_side * self.ppo.rollout_length, MAX_BATCH),
@@ -113,7 +139,7 @@ class TrialConfig(Document):
 
 SECTIONS: dict[str, type[Document]] = {"novelty": Novelty, "ppo": Ppo, "model": Model}
 KEYS = (
-    *(key for key in TrialConfig.model_fields if key not in (*SECTIONS, "env_definition")),
+    *(key for key in TrialConfig.model_fields if key not in (*SECTIONS, "env_config", "env_definition")),
     *(f"{section}.{key}" for section, model in SECTIONS.items() for key in model.model_fields),
 )
 
@@ -122,16 +148,16 @@ def dotted(nested: dict[str, Any]) -> dict[str, Any]:
     """`{ppo: {lr: 1}}` as `{ppo.lr: 1}`. People write both, and mix them."""
     flat: dict[str, Any] = {}
     for outer, content in nested.items():
-        if outer not in SECTIONS:
+        if outer not in (*SECTIONS, "env_config"):
             pairs = {str(outer): content}
         elif content is None or isinstance(content, dict):
             pairs = {f"{outer}.{inner}": value for inner, value in (content or {}).items()}
         else:
-            raise InputError(f"{outer}: expected keys such as {', '.join(SECTIONS[outer].model_fields)}")
+            raise InputError(f"{outer}: expected keys with values, got {content!r}")
         for key, value in pairs.items():
             if key in flat:
                 raise InputError(f"{key}: given twice")
-            if key not in KEYS:
+            if key not in KEYS and not key.startswith("env_config."):
                 raise InputError(f"unknown key '{key}'. Did you mean '{_meant(key)}'?")
             flat[key] = value
     return flat
@@ -141,12 +167,12 @@ def _meant(key: str) -> str:
     full_names = {known.rpartition(".")[2]: known for known in KEYS} | {known: known for known in KEYS}
     if "." in key and key.rpartition(".")[2] in full_names:
         return full_names[key.rpartition(".")[2]]
-    return full_names.get(guess := nearest(key, [*full_names, *SECTIONS, "grid_search"]), guess)
+    return full_names.get(guess := nearest(key, [*full_names, *SECTIONS, "env_config", "grid_search"]), guess)
 
 
 def nested(flat: dict[str, Any]) -> dict[str, Any]:
     tree: dict[str, Any] = {}
     for key, value in flat.items():
-        section, _, leaf = key.rpartition(".")
-        (tree.setdefault(section, {}) if section else tree)[leaf] = value
+        section, dot, leaf = key.partition(".")
+        (tree.setdefault(section, {}) if dot else tree)[leaf or section] = value
     return tree

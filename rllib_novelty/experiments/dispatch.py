@@ -58,7 +58,7 @@ class Dispatcher(Searcher, tune.Callback, tune.Stopper):
 
     def on_trial_error(self, iteration: int, trials: list, trial: Any, **info: Any) -> None:
         job = self._placed.pop(trial.trial_id)
-        job.lose(str(trial.get_error()).strip().rpartition("\n")[2])
+        job.lose(Path(trial.error_file).read_text().strip().rpartition("\n")[2])
         if not job.is_over:
             self._waiting.appendleft(job)
 

@@ -8,7 +8,7 @@ from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from ray.tune.registry import register_env
 
 from novelty_envs.batched import Task
-from novelty_envs.catalog import env_names, load_task
+from novelty_envs.catalog import env_names, load_task, task_from
 from novelty_envs.parallel import ParallelView
 
 
@@ -36,7 +36,7 @@ class MultiAgentView(MultiAgentEnv):
 def register_envs(*files: str | Path) -> None:
     """Make the built-in names work as `config.environment(name)`, and each of `files` under its path as given."""
     for name in env_names():
-        register_env(name, lambda _, name=name: MultiAgentView(load_task(name)))
+        register_env(name, lambda env_config, name=name: MultiAgentView(load_task(name, env_config)))
     for file in files:
-        task = load_task(file)  # read here, so that workers need no copy of the file
-        register_env(str(file), lambda _, task=task: MultiAgentView(task))
+        keys = load_task(file).model_dump(mode="json")  # read here, so that workers need no copy of the file
+        register_env(str(file), lambda env_config, keys=keys: MultiAgentView(task_from(keys | env_config)))

@@ -85,8 +85,10 @@ def _unabsorb(layer: np.ndarray, norm: np.ndarray, d_layer: np.ndarray, d_norm: 
 
 
 @kernel
-def fold(flat: np.ndarray, inputs: int, hidden: int, outputs: int) -> Layers:
+def fold(flat: np.ndarray, inputs: int, hidden: int, outputs: int, normalise: bool) -> Layers:
     first, second, head, norms = split(flat, inputs, hidden, outputs)
+    if not normalise:
+        return first.copy(), second.copy(), head.copy()
     return first.copy(), _absorb(second, norms[0]), _absorb(head, norms[1])
 
 

@@ -82,7 +82,7 @@ class Mlp(nn.Module):
         if inputs.blocks is None:
             return autograd_pass(self.plain(inputs.rows))
         weights = self.flat.detach().numpy()
-        layers = kernels.fold(weights, *self.sizes)
+        layers = kernels.fold(weights, *self.sizes, self.layer_norm)
         outputs, *kept = kernels.forward(layers, inputs.blocks, len(inputs.rows), self.layer_norm)
 
         def backward(gradient: np.ndarray) -> None:
@@ -103,5 +103,5 @@ class Mlp(nn.Module):
 
     def frozen(self, encoding: Encoding) -> tuple:
         """The weights as they are now, in the form that `kernels.evaluate` takes."""
-        layers = kernels.fold(self.flat.detach().cpu().numpy(), *self.sizes)
+        layers = kernels.fold(self.flat.detach().cpu().numpy(), *self.sizes, self.layer_norm)
         return *(np.ascontiguousarray(layer.T) for layer in layers), self.layer_norm, *encoding

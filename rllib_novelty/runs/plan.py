@@ -26,26 +26,33 @@ class PlannedTrial:
     state: str  # "new", "resume" or "finished"
 
 
-def _identity(config: TrialConfig, varied: list[str]) -> dict[str, Any]:
-    """An environment file is known by its content, so that a project can move; in a grid, by its name too."""
-    settings = {key: value for key, value in config.settings().items() if key in varied or key not in MAY_CHANGE}
-    name = Path(config.env).name if "env" in varied else None
-    return settings | {"env": (name, config.env_definition)}
+def _content(config: TrialConfig) -> dict[str, Any]:
+    """An environment is known by what its file holds, so that a project can move."""
+    return config.task().model_dump(mode="json")
 
 
 def _check(folder: Path, stored: TrialConfig, experiment: Experiment, varied: list[str]) -> None:
     """A stored trial belongs to the experiment if it is what the experiment gives at that point of the grid."""
     held = stored.settings()
-    wanted = experiment.resolve(
-        {key: held[key] for key in varied}, stored.env_definition if "env" in varied else None
-    )
-    ours, theirs = _identity(wanted, varied), _identity(stored, varied)
-    for key in [key for key in ours if ours[key] != theirs[key]] + ["steps"] * (wanted.steps < stored.steps):
-        if key == "env" and wanted.env == stored.env:
-            difference = f"env: {wanted.env} has been edited since {folder} was trained on it"
-        else:
-            difference = f"{key} is {wanted.settings()[key]} here, but {held[key]} in {folder}"
-        raise InputError(f"{difference}. Give another --out, or the same settings")
+    point = {key: held[key] for key in varied if key in held}
+    is_elsewhere = "env" in varied and not Path(stored.env).exists()  # or built in
+    wanted = experiment.resolve(point, stored.env_definition if is_elsewhere else None)
+    given = wanted.settings()
+    keys = [key for key in given | held if given[key] != held[key] and key not in ("env", *MAY_CHANGE)]
+    if wanted.env_definition != stored.env_definition and _content(wanted) != _content(stored):
+        keys.insert(0 if wanted.env != stored.env else len(keys), "env")
+    if key := next(iter(keys), "steps" if wanted.steps < stored.steps else ""):
+        edited = f"env: {wanted.env} has been edited since {folder} was trained on it"
+        differs = f"{key} is {given[key]} here, but {held[key]} in {folder}"
+        raise InputError(
+            f"{edited if given[key] == held[key] else differs}. Give another --out, or the same settings"
+        )
+
+
+def _point(config: TrialConfig, varied: list[str]) -> str:
+    """Where a trial lies in the grid. A file counts by its name and its drawing, not by its folder."""
+    values = config.settings() | {"env": (Path(config.env).name, hash(config.env_definition["grid"]))}
+    return json.dumps([values.get(key) for key in varied])
 
 
 def _label(key: str, value: Any) -> str:
@@ -64,14 +71,10 @@ def plan(experiment: Experiment, root: Path) -> list[PlannedTrial]:
     for name, held in stored.items():
         _check(root / name, held.config, experiment, varied)
 
-    def key_of(config: TrialConfig) -> int:
-        identity = _identity(config, varied)
-        return hash(json.dumps([identity[key] for key in varied], sort_keys=True))
-
-    names, taken = {key_of(held.config): name for name, held in stored.items()}, set(stored)
+    names, taken = {_point(held.config, varied): name for name, held in stored.items()}, set(stored)
     trials = []
     for config in experiment.trials:
-        if name := names.pop(key_of(config), ""):
+        if name := names.pop(_point(config, varied), ""):
             done = stored[name].status == "finished" and stored[name].config.steps == config.steps
             trials.append(PlannedTrial(name, config, varied, "finished" if done else "resume"))
             continue

@@ -2,19 +2,18 @@
 
 import string
 from functools import partial
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from novelty_envs.batched import BatchedEnv, Description
+from novelty_envs.batched import MAX_STEPS, BatchedEnv, Description
 from novelty_envs.documents import Document, Whole
-from novelty_envs.drawing import marks_of, place_of, tidy
+from novelty_envs.drawing import check_starts, marks_of, place_of, tidy
 from novelty_envs.gridworld.env import GridWorld, cells_of
 from novelty_envs.gridworld.rules import Rules
 
 MAX_SIDE = 1000
-MAX_STEPS = 100_000
 MARKS = "#." + string.digits + string.ascii_letters
 
 
@@ -61,8 +60,7 @@ class Milestone(Document):
 
 
 class GridMap(Document):
-    family: ClassVar[str] = "grid"
-
+    family: Literal["grid"] = "grid"
     grid: Annotated[str, BeforeValidator(lambda drawing: tidy(drawing, MARKS, MAX_SIDE))]
     doors: Annotated[
         dict[str, Annotated[list[str], BeforeValidator(_listed)]], BeforeValidator(lambda doors: doors or {})
@@ -77,14 +75,7 @@ class GridMap(Document):
 
     @model_validator(mode="after")
     def _one_start_each(self) -> Self:
-        starts = self._drawn(string.digits)
-        if not starts:
-            raise ValueError("grid: no start. Mark each agent's with a digit: 0, 1, ...")
-        for agent, start in enumerate(starts):
-            if start != str(agent):
-                raise ValueError(f"grid: start {start} at {place_of(start, self.grid)}, but no start {agent}")
-            if self.grid.count(start) > 1:
-                raise ValueError(f"grid: start {start} is drawn again at {place_of(start, self.grid)}")
+        check_starts(self.grid, string.digits)
         return self
 
     @model_validator(mode="after")

@@ -1,0 +1,1 @@
+"""Overcooked with a sparse reward, on the overcooked-ai package."""

@@ -1,0 +1,117 @@
+"""Layout files: overcooked-ai's own format, with three keys of ours."""
+
+import ast
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from novelty_envs.batched import MAX_STEPS, BatchedEnv, Description
+from novelty_envs.documents import Document, InputError, Real, Whole, read_bytes
+from novelty_envs.drawing import check_starts, marks_of, place, tidy
+from novelty_envs.overcooked.env import Kitchen, PackageKitchen
+from novelty_envs.overcooked.package import Package
+from novelty_envs.overcooked.rules import NUM_ACTIONS
+
+MAX_SIDE = 40
+FIXTURES, STARTS = "XOTDPS", "123456789"
+OURS = {"family", "grid", "max_steps", "handovers", "backend"}
+
+Time = Annotated[Whole, Field(ge=1, le=MAX_STEPS)]  # the package would silently turn 0 into 20
+Value = Annotated[Real, Field(gt=0)]  # likewise
+
+
+def read_layout(path: Path) -> dict[str, Any]:
+    """A Python dict, read as a literal: the package's own reader would run the file as code."""
+    content = read_bytes(path)
+    try:
+        tree = ast.parse(content.decode("utf-8-sig").strip(), mode="eval").body
+        if not isinstance(tree, ast.Dict):
+            raise ValueError("expected a dict in braces")
+        data = ast.literal_eval(tree)
+    except (SyntaxError, ValueError, TypeError) as error:
+        raise InputError(f"{path}: not a layout of plain Python values: {error}") from None
+    if len(data) < len(tree.keys):
+        keys = [ast.literal_eval(key) for key in tree.keys if key]
+        raise InputError(f"{path}: {max(keys, key=keys.count)}: given twice")
+    return data | {"family": "overcooked"}
+
+
+class Order(Document):
+    ingredients: list[Literal["onion", "tomato"]]
+
+
+class Layout(Document):
+    family: Literal["overcooked"] = "overcooked"
+    grid: Annotated[str, BeforeValidator(lambda drawing: tidy(drawing, FIXTURES + STARTS + " ", MAX_SIDE))]
+    max_steps: Whole = Field(300, ge=1, le=MAX_STEPS)
+    handovers: list[Literal["onion", "soup", "dish", "tomato"]] = Field([], max_length=4)
+    backend: Literal["compiled", "package"] = "compiled"
+
+    # Passed to the package, whose defaults hold where these are None.
+    start_all_orders: list[Order] | None = None
+    start_bonus_orders: list[Order] | None = None
+    start_state: dict[str, Any] | None = None
+    order_bonus: Value | None = None
+    max_num_ingredients: Annotated[Whole, Field(ge=1, le=9)] | None = None
+    num_items_for_soup: Whole | None = None
+    cook_time: Time | None = None
+    onion_time: Time | None = None
+    tomato_time: Time | None = None
+    recipe_times: list[Time] | None = None
+    delivery_reward: Value | None = None
+    onion_value: Value | None = None
+    tomato_value: Value | None = None
+    recipe_values: list[Real] | None = None
+    rew_shaping_params: dict[str, Real] | None = None  # has no effect: only deliveries pay
+
+    @model_validator(mode="after")
+    def _is_a_kitchen(self) -> Self:
+        check_starts(self.grid, STARTS)
+        gaps = ~np.isin(marks_of(self.grid), list(FIXTURES))
+        gaps[1:-1, 1:-1] = False
+        if gaps.any():
+            raise ValueError(f"grid: the edge is open at {place(*np.argwhere(gaps)[0])}")
+        try:
+            self.package()
+        except InputError:
+            raise
+        except (AssertionError, ValueError, KeyError, TypeError) as error:
+            raise ValueError(f"overcooked-ai refuses this layout: {error}") from None
+        return self
+
+    def package(self) -> Package:
+        return Package(self.grid.splitlines(), self.model_dump(exclude=OURS, exclude_none=True))
+
+    def describe(self) -> Description:
+        package = self.package()
+        place, soup = list(package.mdp.shape), [package.capacity] * 2
+        # The size of each entry of an observation, in the order of `rules.observe`.
+        sizes = np.array(
+            place
+            + [1] * 8
+            + place * 4
+            + soup
+            + place * 2
+            + [1] * 5
+            + soup
+            + [package.times.max()]
+            + place
+            + [1] * 4,
+            np.float32,
+        )
+        return Description(
+            num_agents=package.mdp.num_players,
+            num_actions=NUM_ACTIONS,
+            max_steps=self.max_steps,
+            low=-sizes,
+            high=sizes,
+            scale=1 / sizes,
+            shift=0 * sizes,
+            milestones=tuple(f"{item} handed over" for item in self.handovers),
+        )
+
+    def batched(self, num_envs: int) -> BatchedEnv:
+        kind = Kitchen if self.backend == "compiled" else PackageKitchen
+        return kind(self.package(), self.handovers, self.max_steps, num_envs)

@@ -1,0 +1,114 @@
+"""All contact with overcooked-ai: its rules, recipes and pictures, and its states to and from our arrays."""
+
+import contextlib
+import functools
+import importlib
+import io
+import itertools
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from novelty_envs.documents import InputError
+from novelty_envs.overcooked.rules import IDLE, ITEMS, NUM_CODES, ONE_ONION, ONE_TOMATO, SOUP, State
+
+NAMES = {number: name for name, number in ITEMS.items()}
+TILE_PIXELS = 45
+
+
+@functools.cache
+def _module(name: str) -> ModuleType:
+    try:
+        # gym and pygame print notices on import.
+        with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
+            return importlib.import_module(f"overcooked_ai_py.{name}")
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'Overcooked needs an extra ({error.name} is missing). In the clone, run: pip install ".[overcooked]"'
+        ) from None
+
+
+def _code(item: Any) -> int:
+    if item is None or item.name != "soup":
+        return ITEMS[item.name] if item else 0
+    return _soup(item.ingredients)
+
+
+def _soup(ingredients: Any) -> int:
+    return SOUP + ONE_ONION * ingredients.count("onion") + ONE_TOMATO * ingredients.count("tomato")
+
+
+class Package:
+    """One layout's `OvercookedGridworld`."""
+
+    def __init__(self, rows: list[str], parameters: dict[str, Any]) -> None:
+        self._lib = lib = _module("mdp.overcooked_mdp")
+        start = parameters.pop("start_state", None)
+        lib.Recipe.ALL_RECIPES_CACHE.clear()  # or the recipes of a layout with larger pots would be ordered here
+        self.mdp = lib.OvercookedGridworld.from_grid(rows, parameters)
+        self.start = lib.OvercookedState.from_dict(start) if start else self.mdp.get_standard_start_state()
+        if len(self.start.players) != self.mdp.num_players:
+            raise ValueError("start_state and grid differ in their number of players")
+        self.mdp._check_valid_state(self.start)
+        self.capacity: int = lib.Recipe.MAX_NUM_INGREDIENTS
+        self.times, self.values = np.zeros(NUM_CODES, np.int32), np.zeros(NUM_CODES, np.float32)
+        for size in range(1, self.capacity + 1):
+            for ingredients in itertools.combinations_with_replacement(lib.Recipe.ALL_INGREDIENTS, size):
+                recipe = lib.Recipe(ingredients)
+                self.times[_soup(ingredients)] = recipe.time
+                self.values[_soup(ingredients)] = self.mdp.get_recipe_value(self.start, recipe)
+        self._orders = {key: self.start.to_dict()[key] for key in ("all_orders", "bonus_orders")}
+        self._visualizer: Any = None
+
+    def _claim_recipes(self) -> None:
+        """The package keeps recipes once for the whole process, and another layout may have set them since."""
+        if self._lib.Recipe.configuration is not self.mdp.recipe_config:
+            self._lib.Recipe.configure(self.mdp.recipe_config)
+
+    def step(self, state: Any, actions: np.ndarray) -> tuple[Any, float]:
+        self._claim_recipes()
+        state, infos = self.mdp.get_state_transition(state, [self._lib.Action.ALL_ACTIONS[a] for a in actions])
+        return state, sum(infos["sparse_reward_by_agent"])
+
+    def to_arrays(self, state: Any, arrays: State, env: int) -> None:
+        width = self.mdp.width
+        for agent, player in enumerate(state.players):
+            arrays.cells[env, agent] = player.position[1] * width + player.position[0]
+            arrays.facing[env, agent] = self._lib.Direction.DIRECTION_TO_INDEX[player.orientation]
+            arrays.held[env, agent] = _code(player.held_object)
+        arrays.items[env], arrays.ticks[env] = 0, IDLE
+        for (x, y), item in state.objects.items():
+            arrays.items[env, y * width + x] = _code(item)
+            if self.mdp.terrain_mtx[y][x] == "P":
+                arrays.ticks[env, y * width + x] = item._cooking_tick
+
+    def from_arrays(self, arrays: State, env: int) -> Any:
+        self._claim_recipes()
+        lib = self._lib
+
+        def position(cell: int) -> tuple[int, int]:
+            return int(cell % self.mdp.width), int(cell // self.mdp.width)
+
+        def item(code: int, cell: int) -> Any:
+            x, y = position(cell)
+            if code in NAMES or not code:
+                return lib.ObjectState(NAMES[code], (x, y)) if code else None
+            onions, tomatoes = divmod(int(code) // ONE_TOMATO, ONE_ONION // ONE_TOMATO)
+            tick = arrays.ticks[env, cell] if self.mdp.terrain_mtx[y][x] == "P" else self.times[code]
+            return lib.SoupState.get_soup((x, y), onions, tomatoes, int(tick))
+
+        players = [
+            lib.PlayerState(position(cell), lib.Direction.ALL_DIRECTIONS[facing], item(held, cell))
+            for cell, facing, held in zip(arrays.cells[env], arrays.facing[env], arrays.held[env], strict=True)
+        ]
+        objects = {position(cell): item(code, cell) for cell, code in enumerate(arrays.items[env]) if code}
+        return lib.OvercookedState(players, objects, **self._orders)
+
+    def draw(self, state: Any) -> np.ndarray:
+        module = _module("visualization.state_visualizer")
+        if self._visualizer is None:
+            colours = list(itertools.islice(itertools.cycle(["blue", "green", "red", "orange", "purple"]), 9))
+            self._visualizer = module.StateVisualizer(tile_size=TILE_PIXELS, player_colors=colours)
+        surface = self._visualizer.render_state(state, self.mdp.terrain_mtx)
+        return np.ascontiguousarray(module.pygame.surfarray.array3d(surface).swapaxes(0, 1))

@@ -1,0 +1,187 @@
+"""A batched copy of overcooked-ai's rules, compiled because the package is too slow for a grid of runs.
+
+A differential test holds `transition` to the package. A cell is `y * width + x`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from novelty_envs.batched import RUNNING, SUCCESS, TIME_LIMIT
+
+NUM_ACTIONS, STAY, INTERACT = 6, 4, 5  # 0-3 are north, south, east, west
+OBSERVATION_SIZE = 38
+
+FLOOR, COUNTER, POT, WINDOW = (ord(mark) for mark in " XPS")
+
+# Items are numbered as the observation lists them. A soup is `SOUP + ONE_ONION * onions + ONE_TOMATO * tomatoes`.
+NOTHING, ONION, SOUP, DISH, TOMATO = range(5)
+ITEMS = {"onion": ONION, "soup": SOUP, "dish": DISH, "tomato": TOMATO}
+ONE_TOMATO, ONE_ONION, NUM_CODES = 8, 128, 2048
+IDLE = NOBODY = -1
+
+
+class Rules(NamedTuple):
+    """A layout as look-up tables."""
+
+    terrain: np.ndarray  # [cell]: the mark's character code
+    dispensed: np.ndarray  # [cell]: the item that it gives, or NOTHING
+    xy: np.ndarray  # [cell, 2]
+    moves: np.ndarray  # [direction]: what it adds to a cell
+    nearby: np.ndarray  # [cell, n]: the fixtures within walking reach, nearest first, then NOBODY
+    pots: np.ndarray
+    times: np.ndarray  # [soup]: steps of cooking
+    values: np.ndarray  # [soup]: what it pays
+    handovers: np.ndarray  # the items of the milestones
+    capacity: int
+    max_steps: int
+
+
+class State(NamedTuple):
+    cells: np.ndarray  # [env, agent]
+    facing: np.ndarray  # [env, agent]
+    held: np.ndarray  # [env, agent]
+    items: np.ndarray  # [env, cell]
+    ticks: np.ndarray  # [env, cell]: how long a pot has cooked, or IDLE
+    put_by: np.ndarray  # [env, cell]: the agent who last put something there
+    handed: np.ndarray  # [env]: a bit for each kind of item that has changed hands
+    elapsed: np.ndarray  # [env]
+    milestones_reached: np.ndarray  # [env]
+
+
+@njit(cache=True)
+def contents(soup: int) -> tuple[int, int]:
+    """Onions and tomatoes."""
+    return soup // ONE_ONION, soup % ONE_ONION // ONE_TOMATO
+
+
+@njit(cache=True)
+def kind_of(item: int) -> int:
+    return item % ONE_TOMATO
+
+
+@njit(cache=True)
+def transition(plain_rules: tuple, plain_state: tuple, actions: np.ndarray, paid: np.ndarray) -> None:
+    """Interactions in the agents' order, then moves, then cooking. Writes each kitchen's earnings to `paid`."""
+    rules, state = Rules(*plain_rules), State(*plain_state)
+    targets = np.empty(len(actions), np.int32)
+    for env in range(len(paid)):
+        paid[env] = 0
+        for agent in range(len(actions)):
+            if actions[agent, env] != INTERACT:
+                continue
+            cell = state.cells[env, agent] + rules.moves[state.facing[env, agent]]
+            terrain, held, item = rules.terrain[cell], state.held[env, agent], state.items[env, cell]
+            idle = state.ticks[env, cell] == IDLE
+            if terrain == COUNTER and (held == NOTHING or item == NOTHING):
+                held, item = item, held
+            elif terrain == WINDOW and kind_of(held) == SOUP:
+                paid[env] += rules.values[held]
+                held = NOTHING
+            elif terrain != POT:
+                held = held or rules.dispensed[cell]
+            elif held == NOTHING and item != NOTHING and idle:
+                state.ticks[env, cell] = 0
+            elif held == DISH and not idle and state.ticks[env, cell] >= rules.times[item]:
+                held, item, state.ticks[env, cell] = item, NOTHING, IDLE
+            elif held in (ONION, TOMATO) and idle and sum(contents(item)) < rules.capacity:
+                held, item = NOTHING, (item or SOUP) + (ONE_ONION if held == ONION else ONE_TOMATO)
+            state.held[env, agent], state.items[env, cell] = held, item
+
+        collided = False
+        for agent in range(len(actions)):
+            here = targets[agent] = state.cells[env, agent]
+            if actions[agent, env] < STAY:
+                state.facing[env, agent] = actions[agent, env]
+                if rules.terrain[here + rules.moves[actions[agent, env]]] == FLOOR:
+                    targets[agent] += rules.moves[actions[agent, env]]
+            for other in range(agent):
+                swapped = targets[other] == here and targets[agent] == state.cells[env, other]
+                collided |= swapped or targets[other] == targets[agent]
+        for agent in range(0 if collided else len(actions)):  # one collision stops everyone
+            state.cells[env, agent] = targets[agent]
+
+        for pot in rules.pots:
+            state.ticks[env, pot] += IDLE < state.ticks[env, pot] < rules.times[state.items[env, pot]]
+
+
+@njit(cache=True)
+def conclude(
+    plain_rules: tuple,
+    plain_state: tuple,
+    held_before: np.ndarray,
+    paid: np.ndarray,
+    rewards: np.ndarray,
+    outcomes: np.ndarray,
+    observations: np.ndarray,
+) -> int:
+    """What we add to a transition: handovers, the end of the episode, observations. Returns how many ended."""
+    rules, state = Rules(*plain_rules), State(*plain_state)
+    ended = 0
+    for env in range(len(paid)):
+        for agent in range(len(rewards)):
+            rewards[agent, env], held = paid[env], state.held[env, agent]
+            cell = state.cells[env, agent] + rules.moves[state.facing[env, agent]]
+            if held != held_before[env, agent] and rules.terrain[cell] == COUNTER:
+                if held == NOTHING:
+                    state.put_by[env, cell] = agent
+                elif state.put_by[env, cell] != agent and state.put_by[env, cell] != NOBODY:
+                    state.handed[env] |= 1 << kind_of(held)
+        for item in rules.handovers[state.milestones_reached[env] :]:
+            if not state.handed[env] >> item & 1:
+                break
+            state.milestones_reached[env] += 1
+        state.elapsed[env] += 1
+        outcomes[env] = (
+            SUCCESS if paid[env] > 0 else TIME_LIMIT if state.elapsed[env] >= rules.max_steps else RUNNING
+        )
+        ended += outcomes[env] != RUNNING
+    observe(plain_rules, plain_state, observations)
+    return ended
+
+
+@njit(cache=True)
+def observe(plain_rules: tuple, plain_state: tuple, observations: np.ndarray) -> None:
+    """docs/environments.md lists the 38 numbers. An offset is 0 for what is held or out of reach."""
+    rules, state = Rules(*plain_rules), State(*plain_state)
+    window, counter, pot = 5, 6, 7  # places in `nearest`, after those of the four items
+    nearest, offset_at = np.empty(8, np.int32), (0, 10, 16, 14, 12, 20, 22, 32)
+    observations[:] = 0
+    for agent in range(observations.shape[0]):
+        for env in range(observations.shape[1]):
+            here, held = state.cells[env, agent], state.held[env, agent]
+            nearest[:] = NOBODY
+            for rank in range(rules.nearby.shape[1] - 1, -1, -1):
+                cell = rules.nearby[here, rank]
+                if cell != NOBODY:
+                    terrain, what = rules.terrain[cell], rules.dispensed[cell]
+                    if terrain == COUNTER:
+                        what = kind_of(state.items[env, cell]) or counter
+                    nearest[pot if terrain == POT else window if terrain == WINDOW else what] = cell
+            if held != NOTHING:
+                nearest[kind_of(held)] = here
+                observations[agent, env, 5 + kind_of(held)] = 1
+            observations[agent, env, 2 + state.facing[env, agent]] = 1
+            for axis in range(2):
+                observations[agent, env, axis] = rules.xy[here, axis]
+                for what in range(1, 8):
+                    if nearest[what] != NOBODY:
+                        offset = rules.xy[nearest[what], axis] - rules.xy[here, axis]
+                        observations[agent, env, offset_at[what] + axis] = offset
+            if nearest[SOUP] != NOBODY:
+                soup = held if nearest[SOUP] == here else state.items[env, nearest[SOUP]]
+                observations[agent, env, 18], observations[agent, env, 19] = contents(soup)
+            if nearest[pot] != NOBODY:
+                soup, tick = state.items[env, nearest[pot]], state.ticks[env, nearest[pot]]
+                left = 0 if tick == IDLE else rules.times[soup] - tick
+                onions, tomatoes = contents(soup)
+                observations[agent, env, 24] = 1
+                observations[agent, env, 25] = soup == NOTHING
+                observations[agent, env, 26] = tick != IDLE or onions + tomatoes == rules.capacity
+                observations[agent, env, 27] = left > 0
+                observations[agent, env, 28] = tick != IDLE and left <= 0
+                observations[agent, env, 29], observations[agent, env, 30] = onions, tomatoes
+                observations[agent, env, 31] = max(left, 0)
+            for direction in range(4):
+                observations[agent, env, 34 + direction] = rules.terrain[here + rules.moves[direction]] != FLOOR

@@ -1,0 +1,141 @@
+"""Episodic novelty in an embedding that is trained to predict the agent's own actions."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numba import njit
+from torch import nn
+
+from rllib_novelty.bonuses.memory import EpisodeMemory, Recall
+from rllib_novelty.bonuses.steps import Losses, State, Steps
+from rllib_novelty.bonuses.trained import EMBEDDING_SIZE, Scale, Trainer
+from rllib_novelty.networks.relu import PairNetwork, relu_network
+
+RIDGE = 0.1
+
+
+def build_encoder(size: int, rng: np.random.Generator) -> nn.Module:
+    """LayerNorm has no weights here, so an embedding keeps the length sqrt(32) and the bonus its scale."""
+    return relu_network(size, 2, EMBEDDING_SIZE, rng).append(nn.LayerNorm(EMBEDDING_SIZE, elementwise_affine=False))
+
+
+class EmbeddingNovelty:
+    """`formula` of each step's embedding and those of its episode's memory, all scaled to length 1.
+
+    The memory holds observations, which are embedded anew for every batch, since the encoder has moved on.
+    """
+
+    def __init__(
+        self,
+        scale: Scale,
+        size: int,
+        num_actions: int,
+        window: int | None,
+        formula: Callable[[np.ndarray, Recall], np.ndarray],
+        rng: np.random.Generator,
+    ) -> None:
+        self._scale, self._formula, self._num_actions = scale, formula, num_actions
+        self._encoder, self._head = build_encoder(size, rng), PairNetwork(EMBEDDING_SIZE, num_actions, rng)
+        self._trainer = Trainer(encoder=self._encoder, head=self._head)
+        self._memory = EpisodeMemory(window)
+
+    @torch.no_grad()
+    def embed(self, observations: np.ndarray) -> np.ndarray:
+        return self._encoder(torch.from_numpy(self._scale(observations))).numpy() / EMBEDDING_SIZE**0.5
+
+    def score(self, steps: Steps) -> np.ndarray:
+        observations, recall = self._memory.recall(steps, steps.observations)
+        return self._formula(self.embed(observations), recall)
+
+    def learn(self, steps: Steps) -> Losses:
+        """Each distinct transition is one row, whose target is the share of the batch that each action took."""
+        inputs = torch.from_numpy(self._scale(steps.observations))
+        pairs, row = np.unique(
+            steps.before.ravel().astype(np.int64) * len(inputs) + steps.after.ravel(), return_inverse=True
+        )
+        counts = np.bincount(steps.actions.ravel() * len(pairs) + row, minlength=self._num_actions * len(pairs))
+        shares = torch.from_numpy(counts.reshape(self._num_actions, -1) / len(row)).float()
+        before, after = map(torch.from_numpy, np.divmod(pairs, len(inputs)))
+
+        def logits() -> torch.Tensor:  # [action, pair], along which torch's softmax vectorises
+            return self._head(self._encoder(inputs), before, after).T.contiguous()
+
+        with torch.no_grad():
+            accuracy = shares.gather(0, logits().max(dim=0, keepdim=True).indices).sum().item()
+        loss = self._trainer.fit(lambda: -(shares * logits().log_softmax(dim=0)).sum())
+        return {"encoder_loss": loss, "encoder_accuracy": accuracy}
+
+    def get_state(self) -> State:
+        return self._trainer.get_state() | {"memory": self._memory.get_state()}
+
+    def set_state(self, state: State) -> None:
+        self._trainer.set_state(state)
+        self._memory.set_state(state["memory"])
+
+
+@njit(cache=True, fastmath={"contract", "reassoc"})
+def least_distance(embeddings: np.ndarray, recall: Recall) -> np.ndarray:
+    """To the embeddings in memory, exactly 0 on a repeat. Compiled: a step meets up to a whole episode."""
+    sequence, oldest, position = recall
+    distances = np.zeros(position.shape, np.float32)
+    latest, end = np.full(len(embeddings), -1), 0  # where each item last stood in the sequence
+    for env in range(position.shape[1]):
+        for time in range(position.shape[0]):
+            while end < position[time, env]:
+                latest[sequence[end]] = end
+                end += 1
+            item, least = sequence[end], np.float32(np.inf)
+            if latest[item] >= oldest[time, env]:
+                continue
+            for index in range(oldest[time, env], end):
+                other, square = sequence[index], np.float32(0)
+                if latest[other] == index:
+                    for axis in range(embeddings.shape[1]):
+                        square += (embeddings[item, axis] - embeddings[other, axis]) ** 2
+                    least = min(least, square)
+            distances[time, env] = np.sqrt(least)
+    return distances
+
+
+@njit(cache=True, fastmath={"contract", "reassoc"})
+def _form(inverse: np.ndarray, vector: np.ndarray, product: np.ndarray) -> float:
+    """`vector' inverse vector`, leaving `inverse vector` in `product`."""
+    form = 0.0
+    for row in range(len(vector)):
+        total = 0.0
+        for column in range(len(vector)):
+            total += inverse[row, column] * vector[column]
+        product[row] = total
+        form += total * vector[row]
+    return form
+
+
+@njit(cache=True, fastmath={"contract"}, error_model="numpy")
+def _sherman_morrison(inverse: np.ndarray, vector: np.ndarray, sign: float, product: np.ndarray) -> None:
+    """From the inverse of C to that of `C + sign * vector vector'`."""
+    factor = sign / (1 + sign * _form(inverse, vector, product))
+    for row in range(len(vector)):
+        for column in range(len(vector)):
+            inverse[row, column] -= factor * (product[row] * product[column])
+
+
+@njit(cache=True)
+def elliptical(embeddings: np.ndarray, recall: Recall) -> np.ndarray:
+    """E3B's `phi' C^-1 phi`, with C = 0.1 I + the memory's outer products. Compiled: C changes at every step."""
+    sequence, oldest, position = recall
+    vectors, bonuses = embeddings.astype(np.float64), np.empty(position.shape, np.float32)
+    inverse, product = np.eye(vectors.shape[1]), np.empty(vectors.shape[1])
+    start = end = -1  # `inverse` is that of `sequence[start:end]`
+    for env in range(position.shape[1]):
+        for time in range(position.shape[0]):
+            if oldest[time, env] >= end:
+                inverse, start, end = np.eye(len(product)) / RIDGE, oldest[time, env], oldest[time, env]
+            while end < position[time, env]:
+                _sherman_morrison(inverse, vectors[sequence[end]], 1.0, product)
+                end += 1
+            while start < oldest[time, env]:
+                _sherman_morrison(inverse, vectors[sequence[start]], -1.0, product)
+                start += 1
+            bonuses[time, env] = _form(inverse, vectors[sequence[end]], product)
+    return bonuses
