@@ -1,8 +1,8 @@
 """How speed and memory follow the map, the episode and the length of a run, on one core.
 
-    python benchmarks/scaling.py gridworld|overcooked
+    python benchmarks/scaling.py gridworld|overcooked|mace
 
-Exits with 1 if eleven idle doors halve the speed, or if the process passes 1 GB or grows with steps.
+Exits with 1 if eleven idle doors or mace halve the speed, or if the process passes 1 GB or grows with steps.
 """
 
 import string
@@ -89,6 +89,16 @@ def overcooked() -> bool:
     return flat
 
 
+def mace() -> bool:
+    ratios = [
+        compare({f"{env}, {sharing}": {"env": env, "sharing": sharing} for sharing in ("sum", "mace")}, iterations)[
+            1
+        ]
+        for env, iterations in (("grid/pass", 200), ("overcooked/small-coor", 100))
+    ]
+    return min(ratios) >= 0.5
+
+
 def episodic_cost(settings: dict[str, Any]) -> None:
     """One agent's estimator, scoring and learning, over 20 batches of an untrained team."""
     costs = []
@@ -110,4 +120,4 @@ def episodic_cost(settings: dict[str, Any]) -> None:
 if __name__ == "__main__":
     (family,) = sys.argv[1:]  # one in a process, whose memory is then that family's alone
     with ray_on_one_core():
-        sys.exit(not {"gridworld": gridworld, "overcooked": overcooked}[family]())
+        sys.exit(not {"gridworld": gridworld, "overcooked": overcooked, "mace": mace}[family]())

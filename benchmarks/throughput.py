@@ -34,6 +34,7 @@ class Case(NamedTuple):
 CASES = {
     "pass": Case({"env": "grid/pass", "scheme": "hybrid"}, 260, 100),
     "small-coor": Case({"env": "overcooked/small-coor", "scheme": "hybrid", "sharing": "sum"}, 300, 25),
+    "recurrent": Case({"env": "grid/pass", "scheme": "hybrid", "ppo.recurrent": True}, 4, 1),
 }
 
 
@@ -92,13 +93,12 @@ def compare(name: str, case: Case) -> bool:
         stock_seconds += seconds(slow, 1)
     ours_speed = case.iterations * fast.trial.batch_steps / ours_seconds
     stock_speed = TURNS * fast.trial.batch_steps / stock_seconds
-    ungrouped = speed(ours(case.settings, grouped=False), 5)
+    rows = {"stock PPO, no bonus": stock_speed}
+    if not fast.trial.ppo.recurrent:
+        rows["ours, ungrouped"] = speed(ours(case.settings, grouped=False), 5)
+    rows["ours"] = ours_speed
     print(f"\n{name}: {case.settings}")
-    for label, value in (
-        ("stock PPO, no bonus", stock_speed),
-        ("ours, ungrouped", ungrouped),
-        ("ours", ours_speed),
-    ):
+    for label, value in rows.items():
         print(f"  {label:<22}{value:>10,.0f} steps/s {value / stock_speed:>7.1f}x")
     print(f"  target: {case.target:g}x. An iteration of ours takes {1000 * ours_seconds / case.iterations:.0f} ms:")
     spent["RLlib and callbacks"] = ours_seconds - spent.total()

@@ -14,6 +14,7 @@ class Stream(IntEnum):
     POLICY = 1
     LIFELONG = 2
     EPISODIC = 3
+    POSTERIOR = 4
 
 
 def generator(seed: int, stream: Stream, *place: int) -> np.random.Generator:

@@ -13,6 +13,9 @@ ROOT = Path(__file__).parent.parent
 SMALL = {"env": str(DATA / "small.yaml"), "ppo.num_envs": 8, "ppo.rollout_length": 25, "ppo.epochs": 3}
 
 
+KITCHEN = {"env": "overcooked/small-coor", "env_config.max_steps": 40}
+
+
 def figures(algorithm, iterations):
     """Rows of metrics, times aside."""
     return [algorithm.train()["figures"] | {"seconds": 0} for _ in range(iterations)]

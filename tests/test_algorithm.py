@@ -3,7 +3,7 @@ import pytest
 from ray.rllib.algorithms.ppo import PPOConfig
 
 import rllib_novelty
-from cases import SMALL, assert_same_state, figures
+from cases import KITCHEN, SMALL, assert_same_state, figures
 from novelty_envs import parallel_env
 from rllib_novelty.algorithm.ippo import own_module
 from rllib_novelty.connectors import columns
@@ -38,6 +38,16 @@ def test_a_coefficient_of_0_equals_none(build):
         np.testing.assert_equal(hybrid.get_state()["weights"], none.get_state()["weights"])
 
 
+@pytest.mark.parametrize("env", [SMALL["env"], "overcooked/small-coor"])
+def test_mace_with_its_weight_at_0_equals_sum(build, env):
+    zero, mace = (build(env=env, sharing="mace", novelty={"influence_coef": coef}) for coef in (0, 0.1))
+    summed = build(env=env, sharing="sum")
+    rows = [figures(algorithm, 4)[-1] for algorithm in (zero, mace, summed)]
+    np.testing.assert_equal(zero.get_state()["weights"], summed.get_state()["weights"])
+    assert rows[0]["agent_0/influence"] == 0 != rows[1]["agent_0/influence"]
+    assert rows[1]["agent_0/value_loss"] != rows[2]["agent_0/value_loss"]
+
+
 def test_a_short_run_learns_the_small_map_where_none_does_not_and_reports_no_bonus(build):
     size = {"ppo.num_envs": 64, "ppo.rollout_length": 50, "ppo.epochs": 10}
     hybrid, none = figures(build(**size), 300), figures(build(scheme="none", **size), 300)
@@ -68,15 +78,13 @@ def test_batches_replay_in_the_pettingzoo_environment(build):
             assert bool(batch[columns.OUTCOMES][time, 3]) == opens
 
 
-KITCHEN = {"env": "overcooked/small-coor", "env_config.max_steps": 40}
-
-
 @pytest.mark.parametrize(
     "settings",
     [
-        {"sharing": "sum"},
+        {"sharing": "mace"},
+        {"ppo.recurrent": True},
         {"novelty": {"lifelong": "rnd", "normalise_rnd": True, "episodic": "e3b", "window": 7}},
-        KITCHEN,
+        KITCHEN | {"sharing": "mace"},
         KITCHEN | {"novelty.episodic": "reachability", "env_config.backend": "package"},
     ],
     ids=str,

@@ -46,6 +46,7 @@ def test_a_job_survives_the_loss_of_a_node_and_the_submit_script_needs_no_other_
         first += [f"--dashboard-agent-listen-port={free_port()}", f"--ray-client-server-port={free_port()}"]
         second = [*node, f"--address=127.0.0.1:{port}", "--dashboard-agent-listen-port=0"]
         second += ["--min-worker-port=21000", "--max-worker-port=21999"]
+        second += [f"--temp-dir={short}/2"]  # in one folder, each node would unpack the job over the other's copy
         job = [BIN / "ray", "job", "submit", f"--address=http://127.0.0.1:{dashboard}", "--working-dir", work, "--"]
         job += ["rllib-novelty", "train", "study.yaml", "--out", out, "--checkpoint-seconds", "0.5"]
 

@@ -33,8 +33,8 @@ def test_weights_start_orthogonal_with_zero_biases():
 
 def test_tanh_is_as_close_as_it_says():
     points = np.linspace(-30, 30, 6001, dtype=np.float32)
-    np.testing.assert_allclose([kernels._tanh(x) for x in points], np.tanh(points), atol=3e-6, rtol=0)
-    assert np.isnan(kernels._tanh(np.float32("nan")))
+    np.testing.assert_allclose([kernels.tanh(x) for x in points], np.tanh(points), atol=3e-6, rtol=0)
+    assert np.isnan(kernels.tanh(np.float32("nan")))
 
 
 @given(

@@ -16,8 +16,9 @@ from rllib_novelty.experiments.trainable import trial_config
 
 
 class KnownValues:
-    def values_of(self, steps):
-        return np.float32([1, 2, 4, 8])
+    def values(self, batch, agent):
+        by_row = np.float32([1, 2, 4, 8])
+        return columns.Values(by_row, by_row[:-1, None], by_row[1:, None])
 
 
 # Rewards are 1, gamma and lambda 1/2. The last step's error is 1 + 8/2 - 4 = 1, the first's 1 + 2/2 - 1 = 1.
@@ -32,6 +33,7 @@ class KnownValues:
 def test_gae_at_termination_at_the_time_limit_and_at_the_end_of_the_batch(outcome, expected):
     batch = {
         columns.STEPS: [walk([0, 1, 2, 3])],
+        columns.ACTOR_STATE: np.zeros((1, 0, 1)),
         columns.REWARDS: np.ones((1, 3, 1), np.float32),
         columns.OUTCOMES: np.int8([[RUNNING], [outcome], [RUNNING]]),
     }
@@ -51,19 +53,24 @@ def textbook_loss(logits, values, old_logits, old_values, actions, advantages, t
     return surrogate, torch.max(*huber).mean(), policy.entropy().mean()
 
 
-@given(seed=st.integers(0, 10**6), grouped=st.booleans(), drift=st.sampled_from([0, 0.01, 0.05]))
-def test_the_grouped_gradient_equals_the_per_sample_one(seed, grouped, drift):
+@given(
+    seed=st.integers(0, 10**6),
+    grouped=st.booleans(),
+    optimistic=st.booleans(),
+    drift=st.sampled_from([0, 0.01, 0.05]),
+)
+def test_the_grouped_gradient_equals_the_per_sample_one(seed, grouped, optimistic, drift):
     """The weights drift after the first epoch, so that both clips come into play."""
-    rng, config = np.random.default_rng(seed), trial_config(SMALL | {"seed": seed})
+    rng, config = np.random.default_rng(seed), trial_config(SMALL | {"seed": seed, "ppo.optimistic": optimistic})
     module = team_spec(config).build()["agent_0"]
     (steps,), _ = random_batches(seed, rng.random((9, 3)), lengths=[40], num_envs=5)
     advantages, targets = rng.normal(1, 15, (2, 40, 5)).astype(np.float32)
     batch = {
         columns.STEPS: [steps],
-        columns.VALUES: [module.values_of(steps)],
         columns.ADVANTAGES: [advantages],
         columns.VALUE_TARGETS: [targets],
     }
+    batch[columns.VALUES] = [module.values(batch, 0).by_row]
     samples = {"obs": torch.from_numpy(steps.observations[steps.before.ravel()])}
 
     def outputs():
@@ -77,6 +84,7 @@ def test_the_grouped_gradient_equals_the_per_sample_one(seed, grouped, drift):
     module.zero_grad()
     losses = objective.backward()
 
+    advantages = advantages.clip(min=0) if optimistic else advantages
     plain = textbook_loss(
         *outputs(), *old, *(torch.tensor(a.ravel()) for a in (steps.actions, advantages, targets))
     )

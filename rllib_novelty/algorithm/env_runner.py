@@ -34,10 +34,14 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         task = self._trial.task()
         self._description = task.describe()
         self._share = share_of(self._trial, self.worker_index or 0)
-        self._sampler = Sampler(task, self._share.stop - self._share.start, self._trial.ppo.rollout_length)
+        self.module = team_spec(self._trial).build()
+        modules, num_envs = (
+            [self.module[name] for name in self._description.agents],
+            self._share.stop - self._share.start,
+        )
+        self._sampler = Sampler(task, modules, num_envs, self._trial.ppo.rollout_length)
         self._callbacks = [callback() for callback in force_list(config.callbacks_class)]
         self.env = self._sampler.env
-        self.module = team_spec(self._trial).build()
 
     def sample(self, *, iteration: int = 0, weights: State | None = None, **kwargs: Any) -> Batch:
         """The weights come with the request: RLlib's `sync_weights` is dropped when a runner is busy."""
@@ -46,8 +50,7 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         ppo, agents = self._trial.ppo, self._description.agents
         shape = ppo.rollout_length, len(agents), ppo.num_envs
         uniforms = generator(self._trial.seed, Stream.ACTIONS, iteration).random(shape)
-        actors = [self.module[agent].actor.frozen(self.module[agent].encoding) for agent in agents]
-        batch = self._sampler.sample(actors, np.ascontiguousarray(uniforms[..., self._share]))
+        batch = self._sampler.sample(np.ascontiguousarray(uniforms[..., self._share]))
         make_callback(
             "on_sample_end",
             self._callbacks,

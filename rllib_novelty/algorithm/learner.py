@@ -13,6 +13,7 @@ from rllib_novelty.config.schema import Ppo
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
 from rllib_novelty.networks.adam import Adam
+from rllib_novelty.networks.mlp import log_softmax
 
 ADAM_EPSILON = 1e-5
 
@@ -21,26 +22,24 @@ class Objective:
     """One agent's batch, summed up by row once, for all the epochs."""
 
     def __init__(self, module: ActorCritic, batch: Batch, agent: int, ppo: Ppo, grouped: bool = True) -> None:
-        steps = batch[columns.STEPS][agent]
-        observations, values, rows = steps.observations, batch[columns.VALUES][agent], steps.before.ravel()
-        if not grouped:
-            observations, values, rows = (
-                observations[rows],
-                values[rows],
-                np.arange(len(rows), dtype=np.int32),
-            )
-        advantages = loss.normalised(batch[columns.ADVANTAGES][agent].ravel())
+        actions, values = batch[columns.STEPS][agent].actions.ravel(), batch[columns.VALUES][agent]
+        self._actor_inputs, rows = module.inputs(batch, agent, "actor")
+        self._critic_inputs = module.inputs(batch, agent, "critic")[0] if ppo.recurrent else self._actor_inputs
+        if not grouped and not ppo.recurrent:
+            self._actor_inputs = self._critic_inputs = self._actor_inputs.take(rows)
+            values, rows = values[rows], np.arange(len(rows), dtype=np.int32)
+        advantages = batch[columns.ADVANTAGES][agent].ravel()
+        advantages = loss.normalised(np.maximum(advantages, 0) if ppo.optimistic else advantages)
         self._module, self._ppo = module, ppo
-        self._inputs = module.inputs(observations)
-        self._advantages = loss.group(rows, steps.actions.ravel(), advantages, len(values), module.action_space.n)
+        self._advantages = loss.group(rows, actions, advantages, len(values), module.action_space.n)
         self._targets = loss.sort_by_row(rows, batch[columns.VALUE_TARGETS][agent].ravel(), len(values))
         self._old_values = values
         self._old_log_p: np.ndarray | None = None
 
     def backward(self) -> tuple[float, float, float]:
         """Put gradients on both networks, and return the policy loss, the value loss and the entropy."""
-        logits, backward = self._module.actor(self._inputs)
-        log_p = loss.log_softmax(logits)
+        logits, backward = self._module.actor(self._actor_inputs)
+        log_p = log_softmax(logits)
         if self._old_log_p is None:  # the first epoch still has the weights that sampled the batch
             self._old_log_p = log_p
         ratios = np.exp(np.minimum(log_p - self._old_log_p, 50))  # bounded for actions that no sample took
@@ -49,7 +48,7 @@ class Objective:
         )
         backward(gradient)
 
-        values, backward = self._module.critic(self._inputs)
+        values, backward = self._module.critic(self._critic_inputs)
         value_loss, gradient = loss.value_loss(values.ravel(), self._old_values, *self._targets, self._ppo.clip)
         backward(gradient)
         return policy_loss, value_loss, entropy

@@ -30,13 +30,6 @@ def group(
     return shares, signed[0], signed[1]
 
 
-def log_softmax(logits: np.ndarray) -> np.ndarray:
-    """Of [row, action], returned as [action, row], along which NumPy vectorises."""
-    shifted = np.ascontiguousarray(logits.T)
-    shifted = shifted - shifted.max(axis=0)
-    return shifted - np.log(np.exp(shifted).sum(axis=0))
-
-
 @njit(cache=True, error_model="numpy")
 def policy_loss(
     log_p: np.ndarray,

@@ -12,7 +12,8 @@ class PolicyTable:
     Only what is met is filled in, so the cost does not depend on how many cells or doors a map has.
     """
 
-    def __init__(self, capacity: int, observation_size: int, num_outputs: int) -> None:
+    def __init__(self, capacity: int, observation_size: int, num_outputs: int, softmax: bool = True) -> None:
+        self._softmax = softmax
         self._observations = np.empty((capacity, observation_size), np.float32)
         self._bits = self._observations.view(np.uint32)
         self._slots = np.empty(1 << (2 * capacity).bit_length(), np.int32)
@@ -30,7 +31,8 @@ class PolicyTable:
         size = _number(bits, self._bits, self._slots, self._size, rows)
         if size > self._size:
             evaluate(self._network, self._observations, self._size, size, self.outputs)
-            _softmax(self.outputs, self._size, size)
+            if self._softmax:
+                _softmax(self.outputs, self._size, size)
             self._size = size
 
     def observations(self) -> np.ndarray:

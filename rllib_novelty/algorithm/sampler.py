@@ -1,74 +1,86 @@
 """Steps a batched environment with the team's policies, and records arrays."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 from novelty_envs.batched import RUNNING, Task
-from rllib_novelty.algorithm.policy_table import PolicyTable, draw
+from rllib_novelty.algorithm.actors import RecurrentActor, TableActor
 from rllib_novelty.bonuses.steps import State, Steps, distinct_rows
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
 
 
 class Sampler:
-    def __init__(self, task: Task, num_envs: int, length: int) -> None:
-        env = task.describe()
+    def __init__(self, task: Task, modules: list[Any], num_envs: int, length: int) -> None:
         self.env = task.batched(num_envs)
-        capacity = (2 * length + 1) * num_envs  # reached only if every step ends an episode
-        self._tables = [PolicyTable(capacity, len(env.low), env.num_actions) for _ in env.agents]
+        capacity = (2 * length + 1) * num_envs  # of a table: reached only if every step ends an episode
+        hidden = len(modules[0].get_initial_state().get("actor", ()))
+        self._actor_states = np.zeros((len(modules), num_envs, hidden), np.float32)
+        self._actors: list[TableActor | RecurrentActor] = [
+            RecurrentActor(module, capacity, state) if hidden else TableActor(module, capacity)
+            for module, state in zip(modules, self._actor_states, strict=True)
+        ]
         self._opening = np.ones(num_envs, bool)
         self._returns = np.zeros(num_envs)
 
-    def sample(self, actors: list[tuple], uniforms: np.ndarray) -> Batch:
+    def sample(self, uniforms: np.ndarray) -> Batch:
         """One step of every environment for each of `uniforms` [time, agent, env]. Episodes carry on."""
         env, (length, _, num_envs) = self.env, uniforms.shape
         before, after, actions = np.empty((3, *uniforms.shape), np.int32)
         rewards = np.empty(uniforms.shape, np.float32)
         outcomes, milestones = np.empty((length, num_envs), np.int8), np.empty((length, num_envs), np.int32)
-        team = list(zip(range(len(actors)), self._tables, env.observations.view(np.uint32), strict=True))
-        for table, actor in zip(self._tables, actors, strict=True):
-            table.clear(actor)
+        team = list(zip(range(len(self._actors)), self._actors, env.observations.view(np.uint32), strict=True))
+        actor_states = self._actor_states.transpose(0, 2, 1).copy()
+        for actor in self._actors:
+            actor.begin_batch()
 
         was_reset = True
+        opening: np.ndarray = self._opening
         for time in range(length):
             if not was_reset:
                 before[time] = after[time - 1]
-            for agent, table, seen in team:
+            for agent, actor, seen in team:
                 rows = before[time, agent]
                 if was_reset:
-                    table.look_up(seen, rows)
-                draw(table.outputs, rows, uniforms[time, agent], actions[time, agent])
+                    actor.table.look_up(seen, rows)
+                actor.act(rows, opening, uniforms[time, agent], actions[time, agent])
             was_reset = env.step(actions[time]) > 0
-            for agent, table, seen in team:
-                table.look_up(seen, after[time, agent])
-            rewards[time], outcomes[time], milestones[time] = (
-                env.rewards,
-                env.outcomes,
-                env.milestones_reached,
-            )
+            for agent, actor, seen in team:
+                actor.table.look_up(seen, after[time, agent])
+            rewards[time], outcomes[time], milestones[time] = env.rewards, env.outcomes, env.milestones_reached
+            opening = outcomes[time]
             if was_reset:
-                env.reset(outcomes[time])
+                env.reset(opening)
 
         ended = outcomes != RUNNING
         first, self._opening = np.concatenate([self._opening[None], ended[:-1]]), ended[-1]
         return {
             columns.STEPS: [
-                Steps(table.observations(), before[:, agent], after[:, agent], actions[:, agent], first)
-                for agent, table, _ in team
+                Steps(actor.table.observations(), before[:, agent], after[:, agent], actions[:, agent], first)
+                for agent, actor, _ in team
             ],
             columns.EXTRINSIC: rewards.transpose(1, 0, 2),
             columns.OUTCOMES: outcomes,
             columns.EPISODE_RETURN: _running_return(rewards.mean(axis=1), first, self._returns),
             columns.MILESTONES_REACHED: milestones,
+            columns.ACTOR_STATE: actor_states,
         }
 
     def get_state(self) -> State:
         """Every array has the environment as its first axis, so that runners can be joined and divided."""
-        return {"env": self.env.get_state(), "opening": self._opening.copy(), "returns": self._returns.copy()}
+        return {
+            "env": self.env.get_state(),
+            "opening": self._opening.copy(),
+            "returns": self._returns.copy(),
+            "actors": self._actor_states.swapaxes(0, 1).copy(),
+        }
 
     def set_state(self, state: State) -> None:
         self.env.set_state(state["env"])
         self._opening, self._returns = state["opening"].copy(), state["returns"].copy()
+        self._actor_states[:] = state["actors"].swapaxes(0, 1)
 
 
 @njit(cache=True)

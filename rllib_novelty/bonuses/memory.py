@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from rllib_novelty.bonuses.steps import State, Steps, distinct_rows
+from rllib_novelty.bonuses.steps import State, Steps, distinct_rows, drop_unused
 
 
 class Recall(NamedTuple):
@@ -38,9 +38,8 @@ class EpisodeMemory:
         *recall, tails, lengths = _lay_out(
             number, steps.before, steps.after, steps.first, carried, old["lengths"], self._window
         )
-        needed = np.bincount(tails, minlength=len(kept)) > 0
-        renumbered = np.cumsum(needed, dtype=np.int32) - 1
-        self._state = {"items": pooled[kept[needed]], "sequence": renumbered[tails], "lengths": lengths}
+        needed, tails = drop_unused(pooled[kept], tails)
+        self._state = {"items": needed, "sequence": tails, "lengths": lengths}
         return pooled[kept], Recall(*recall)
 
     def get_state(self) -> State:

@@ -39,3 +39,10 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     as_bytes = np.ascontiguousarray(rows).view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
     _, kept, renumbered = np.unique(as_bytes, return_index=True, return_inverse=True)
     return kept, renumbered.astype(np.int32)
+
+
+def drop_unused(rows: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that `numbers` name, and the same numbers for those."""
+    used = np.zeros(len(rows), bool)
+    used[numbers] = True
+    return rows[used], (np.cumsum(used, dtype=np.int32) - 1).take(numbers)

@@ -10,7 +10,7 @@ from novelty_envs.batched import RUNNING, SUCCESS
 from rllib_novelty.connectors import columns
 
 FIGURES = "figures"
-BONUS_COLUMNS = (columns.LIFELONG, columns.EPISODIC, columns.NOVELTY, columns.BONUS)
+BONUS_COLUMNS = (columns.LIFELONG, columns.EPISODIC, columns.NOVELTY, columns.BONUS, columns.INFLUENCE)
 
 
 def _mean(values: np.ndarray) -> float:

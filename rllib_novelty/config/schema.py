@@ -10,7 +10,7 @@ from novelty_envs.catalog import task_from
 from novelty_envs.documents import Document, InputError, Real, Whole, nearest
 
 SCHEMES = ("none", "lifelong", "episodic", "hybrid", "additive")
-SHARINGS = ("local", "sum")
+SHARINGS = ("local", "sum", "mace")
 LIFELONG = ("count", "rnd")
 EPISODIC = ("first-visit", "inverse-count", "distance", "reachability", "e3b")
 COUNTING = ("count", "first-visit", "inverse-count")
@@ -20,6 +20,7 @@ SOLVED_RATE, SOLVED_STREAK = 0.9, 5  # a task is solved at this success rate, so
 NEAR_STEPS, FAR_STEPS = 5, 25  # what `reachability` learns to tell apart
 
 MAX_BATCH = 2_000_000  # agent steps in one iteration
+MAX_UNITS = 64_000_000  # activations of one layer over one agent's batch
 MAX_REMEMBERED = 20_000_000  # agent steps in the episodes that run side by side
 
 # Where an environment family departs from the defaults below, which are GridWorld's.
@@ -52,6 +53,7 @@ class Novelty(Document):
     episodic: Annotated[str, BeforeValidator(_one_of(*EPISODIC))] = "first-visit"
     window: Annotated[Whole | None, _NoneAsNull] = Field(None, ge=1)
     coef: Real = Field(10.0, ge=0)
+    influence_coef: Real = Field(0.1, ge=0)
     normalise_rnd: bool = False
 
 
@@ -65,6 +67,8 @@ class Ppo(Document):
     clip: Real = Field(0.2, gt=0)
     entropy_coef: Real = Field(0.05, ge=0)
     grad_clip: Real = Field(10.0, gt=0)
+    optimistic: bool = False
+    recurrent: bool = False
 
 
 class Model(Document):
@@ -101,6 +105,14 @@ class TrialConfig(Document):
             raise ValueError(f"num_env_runners: {self.num_env_runners} is more than ppo.num_envs")
         return self
 
+    @model_validator(mode="after")
+    def _networks_fit(self) -> Self:
+        if (size := self.batch_steps * self.model.hidden) > MAX_UNITS and self.batch_steps <= MAX_BATCH:
+            raise ValueError(
+                f"ppo.num_envs x ppo.rollout_length x model.hidden is {size:,}, over the limit of {MAX_UNITS:,}"
+            )
+        return self
+
     @property
     def batch_steps(self) -> int:
         return self.ppo.num_envs * self.ppo.rollout_length
@@ -128,6 +140,8 @@ class TrialConfig(Document):
                 )
         if self.novelty.episodic == "reachability" and env.max_steps <= FAR_STEPS:
             raise InputError(f"novelty.episodic: reachability learns from episodes of over {FAR_STEPS} steps")
+        if self.sharing == "mace" and env.num_agents == 1:
+            raise InputError(f"sharing: mace pays for influence on teammates, and {self.env} has one agent")
         side_by_side = self.ppo.num_envs * env.num_agents
         for keys, size, limit in (
             ("ppo.rollout_length", side_by_side * self.ppo.rollout_length, MAX_BATCH),

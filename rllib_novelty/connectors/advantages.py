@@ -7,6 +7,7 @@ from numba import njit
 from ray.rllib.connectors.connector_v2 import ConnectorV2
 
 from novelty_envs.batched import RUNNING, SUCCESS
+from rllib_novelty.bonuses.steps import State
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
 
@@ -33,19 +34,29 @@ def gae(
 
 
 class EstimateAdvantages(ConnectorV2):
+    """Runs the critics, and carries recurrent ones' state from batch to batch."""
+
     def __init__(self, gamma: float, lambda_: float) -> None:
         super().__init__()
         self._gamma, self._lambda = gamma, lambda_
+        self._carried: State = {}
 
     def __call__(self, *, rl_module: Any, batch: Batch, **kwargs: Any) -> Batch:
         terminated, ended = batch[columns.OUTCOMES] == SUCCESS, batch[columns.OUTCOMES] != RUNNING
-        for column in (columns.VALUES, columns.ADVANTAGES, columns.VALUE_TARGETS):
-            batch[column] = []
-        for agent, (steps, rewards) in enumerate(zip(batch[columns.STEPS], batch[columns.REWARDS], strict=True)):
-            by_row = rl_module[f"agent_{agent}"].values_of(steps)
-            values, next_values = by_row.take(steps.before), by_row.take(steps.after)
-            advantages = gae(rewards, values, next_values, terminated, ended, self._gamma, self._lambda)
-            batch[columns.VALUES].append(by_row)
-            batch[columns.ADVANTAGES].append(advantages)
-            batch[columns.VALUE_TARGETS].append(values + advantages)
+        batch[columns.CRITIC_STATE] = self._carried.get("critics", np.zeros_like(batch[columns.ACTOR_STATE]))
+        team = [rl_module[f"agent_{agent}"].values(batch, agent) for agent in range(len(batch[columns.STEPS]))]
+        advantages = [
+            gae(rewards, values.before, values.after, terminated, ended, self._gamma, self._lambda)
+            for rewards, values in zip(batch[columns.REWARDS], team, strict=True)
+        ]
+        batch[columns.VALUES], batch[columns.ADVANTAGES] = [values.by_row for values in team], advantages
+        batch[columns.VALUE_TARGETS] = [values.before + own for values, own in zip(team, advantages, strict=True)]
+        if team[0].state is not None:
+            self._carried = {"critics": np.stack([values.state for values in team])}
         return batch
+
+    def get_state(self, *args: Any, **kwargs: Any) -> State:
+        return self._carried
+
+    def set_state(self, state: State) -> None:
+        self._carried = state

@@ -1,8 +1,20 @@
 """The columns of a batch. Arrays are [agent, time, env] unless a comment says otherwise."""
 
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 Batch = dict[str, Any]
+
+
+class Values(NamedTuple):
+    """What a critic makes of a batch."""
+
+    by_row: np.ndarray  # [row] of its output
+    before: np.ndarray  # [time, env]
+    after: np.ndarray  # [time, env]
+    state: np.ndarray | None = None  # [hidden, env]: a recurrent critic's, at the end
+
 
 # From the EnvRunners
 STEPS = "steps"  # a `Steps` for each agent
@@ -10,14 +22,17 @@ EXTRINSIC = "extrinsic"
 OUTCOMES = "outcomes"  # [time, env]
 EPISODE_RETURN = "episode_return"  # [time, env]: extrinsic, so far, mean over agents
 MILESTONES_REACHED = "milestones_reached"  # [time, env]
+ACTOR_STATE = "actor_state"  # [agent, hidden, env] as the batch began; hidden is 0 unless recurrent
 
 # From the connectors
 LIFELONG = "lifelong"
 EPISODIC = "episodic"
 NOVELTY = "novelty"  # what the scheme makes of the two
 BONUS = "bonus"  # what sharing and the coefficient make of that
+INFLUENCE = "influence"  # MACE's term, with its coefficient
 REWARDS = "rewards"  # what the agent learns from
 VALUES = "values"  # [row] for each agent
+CRITIC_STATE = "critic_state"  # like ACTOR_STATE
 ADVANTAGES = "advantages"  # not normalised
 VALUE_TARGETS = "value_targets"
 LOSSES = "losses"  # a dict for each agent, to which estimators and the learner add

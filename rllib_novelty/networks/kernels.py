@@ -4,7 +4,8 @@ At 64 units torch spends most of a pass between its operators. Here a block of r
 output, laid out [feature, row] so that tanh and LayerNorm vectorise along the rows. A row of ones under each
 layer's input stands for its bias, and LayerNorm's gain and shift are folded into the next layer's weights.
 
-numba's cache does not notice a change in another file, so kernels that call each other all live in this one.
+numba's cache does not notice a change in another file, so kernels that call each other live in this one. The
+exception is `tanh`, which `gru.py` borrows: after changing it, delete `__pycache__`.
 """
 
 import numpy as np
@@ -20,7 +21,7 @@ kernel = njit(cache=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, error
 
 
 @kernel
-def _tanh(x: np.float32) -> np.float32:
+def tanh(x: np.float32) -> np.float32:
     """Lambert's continued fraction, cut after 17. Unlike libm's, it vectorises. Absolute error under 3e-6."""
     x = F(7.2) if x > F(7.2) else F(-7.2) if x < F(-7.2) else x
     s = x * x
@@ -98,7 +99,7 @@ def _activate(units: np.ndarray, moments: np.ndarray, normalise: bool) -> None:
     mean, spread = np.zeros(BLOCK, F), np.zeros(BLOCK, F)
     for unit in range(len(units)):
         for row in range(BLOCK):
-            units[unit, row] = _tanh(units[unit, row])
+            units[unit, row] = tanh(units[unit, row])
             mean[row] += units[unit, row]
     if not normalise:
         moments[0], moments[1] = 0, 1
@@ -128,9 +129,9 @@ def _deactivate(units: np.ndarray, moments: np.ndarray, normalise: bool, gradien
         slope /= F(len(gradient))
     for unit in range(len(gradient)):
         for row in range(BLOCK):
-            tanh = units[unit, row] * moments[1, row] + moments[0, row]
+            squashed = units[unit, row] * moments[1, row] + moments[0, row]
             centred = gradient[unit, row] - level[row] - units[unit, row] * slope[row]
-            gradient[unit, row] = centred * scale[row] * (F(1) - tanh * tanh)
+            gradient[unit, row] = centred * scale[row] * (F(1) - squashed * squashed)
 
 
 @kernel
@@ -223,7 +224,7 @@ def _through(transposed: np.ndarray, below: np.ndarray, above: np.ndarray) -> No
 def _activate_one(units: np.ndarray, normalise: bool) -> None:
     mean = variance = F(0)
     for unit in range(len(units)):
-        units[unit] = _tanh(units[unit])
+        units[unit] = tanh(units[unit])
         mean += units[unit]
     if normalise:
         mean /= F(len(units))

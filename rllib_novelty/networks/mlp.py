@@ -36,6 +36,9 @@ class Inputs:
         self.rows = torch.from_numpy(rows).to(device)
         self.blocks = kernels.to_blocks(rows, 1) if device.type == "cpu" else None
 
+    def take(self, rows: np.ndarray) -> "Inputs":
+        return Inputs(self.rows.cpu().numpy()[rows], self.rows.device)
+
 
 class Pass(NamedTuple):
     outputs: np.ndarray  # [row, out]
@@ -46,6 +49,13 @@ def autograd_pass(outputs: torch.Tensor) -> Pass:
     return Pass(
         outputs.detach().cpu().numpy(), lambda gradient: outputs.backward(torch.from_numpy(gradient).to(outputs))
     )
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """Of [row, action], returned as [action, row], along which NumPy vectorises."""
+    shifted = np.ascontiguousarray(logits.T)
+    shifted = shifted - shifted.max(axis=0)
+    return shifted - np.log(np.exp(shifted).sum(axis=0))
 
 
 def orthogonal(rng: np.random.Generator, rows: int, columns: int, gain: float) -> np.ndarray:
