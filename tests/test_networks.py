@@ -1,3 +1,4 @@
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +9,7 @@ from rllib_novelty.algorithm.policy_table import PolicyTable, draw
 from rllib_novelty.networks import kernels
 from rllib_novelty.networks.adam import Adam
 from rllib_novelty.networks.mlp import Encoding, Inputs, Mlp
+from rllib_novelty.networks.pairs import PairNetwork
 
 ENCODING = Encoding(np.float32([2, 2, 2]), np.float32([-1, -1, -1]), np.array([0, 1]))
 
@@ -72,6 +74,21 @@ def test_the_policy_table_holds_the_actors_probabilities_once_for_each_observati
     np.testing.assert_array_equal(table.observations()[rows], observations)
     expected = actor.plain(torch.from_numpy(ENCODING(observations))).softmax(1).detach()
     np.testing.assert_allclose(table.outputs[rows], expected, atol=2e-5)
+
+
+@given(seed=st.integers(0, 10**6), pairs=st.sampled_from([1, 128, 300]), outputs=st.sampled_from([1, 6]))
+def test_the_compiled_pair_network_equals_torch(seed, pairs, outputs):
+    rng = np.random.default_rng(seed)
+    head, (lefts, rights) = PairNetwork(8, outputs, rng), rng.integers(20, size=(2, pairs))
+    head.last.bias.data += 1
+    embeddings = torch.tensor(rng.standard_normal((20, 8), np.float32), requires_grad=True)
+    plain = head.last(head.first(torch.cat([embeddings[lefts], embeddings[rights]], dim=1)).relu()).T
+    gradient = torch.tensor(rng.standard_normal((outputs, pairs), np.float32))
+    results = [
+        (result, *torch.autograd.grad(result, [embeddings, *head.parameters()], gradient))
+        for result in (head(embeddings, lefts, rights), plain)
+    ]
+    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
 
 
 def test_actions_are_drawn_in_proportion():

@@ -10,14 +10,17 @@ from torch import nn
 from rllib_novelty.bonuses.memory import EpisodeMemory, Recall
 from rllib_novelty.bonuses.steps import Losses, State, Steps
 from rllib_novelty.bonuses.trained import EMBEDDING_SIZE, Scale, Trainer
-from rllib_novelty.networks.relu import PairNetwork, relu_network
+from rllib_novelty.networks.pairs import PairNetwork
+from rllib_novelty.networks.relu import relu_network
 
 RIDGE = 0.1
 
 
 def build_encoder(size: int, rng: np.random.Generator) -> nn.Module:
     """LayerNorm has no weights here, so an embedding keeps the length sqrt(32) and the bonus its scale."""
-    return relu_network(size, 2, EMBEDDING_SIZE, rng).append(nn.LayerNorm(EMBEDDING_SIZE, elementwise_affine=False))
+    return nn.Sequential(
+        relu_network(size, 2, EMBEDDING_SIZE, rng), nn.LayerNorm(EMBEDDING_SIZE, elementwise_affine=False)
+    )
 
 
 class EmbeddingNovelty:
@@ -56,10 +59,10 @@ class EmbeddingNovelty:
         )
         counts = np.bincount(steps.actions.ravel() * len(pairs) + row, minlength=self._num_actions * len(pairs))
         shares = torch.from_numpy(counts.reshape(self._num_actions, -1) / len(row)).float()
-        before, after = map(torch.from_numpy, np.divmod(pairs, len(inputs)))
+        before, after = np.divmod(pairs, len(inputs))
 
-        def logits() -> torch.Tensor:  # [action, pair], along which torch's softmax vectorises
-            return self._head(self._encoder(inputs), before, after).T.contiguous()
+        def logits() -> torch.Tensor:
+            return self._head(self._encoder(inputs), before, after)
 
         with torch.no_grad():
             accuracy = shares.gather(0, logits().max(dim=0, keepdim=True).indices).sum().item()

@@ -13,7 +13,7 @@ from rllib_novelty.bonuses.memory import EpisodeMemory, Recall
 from rllib_novelty.bonuses.steps import Losses, State, Steps
 from rllib_novelty.bonuses.trained import EMBEDDING_SIZE, Scale, Trainer
 from rllib_novelty.config.schema import FAR_STEPS, NEAR_STEPS
-from rllib_novelty.networks.relu import PairNetwork
+from rllib_novelty.networks.pairs import PairNetwork
 
 PAIRS = 2048  # of each kind, in a batch
 QUANTILE = 0.9
@@ -36,7 +36,7 @@ class Reachability:
     def logits(self, observations: np.ndarray, earlier: np.ndarray, later: np.ndarray) -> torch.Tensor:
         """That the rows `later` of `observations` are near the rows `earlier`."""
         embeddings = self._encoder(torch.from_numpy(self._scale(observations)))
-        return self._head(embeddings, torch.from_numpy(earlier), torch.from_numpy(later)).squeeze(1)
+        return self._head(embeddings, earlier, later)[0]
 
     @torch.no_grad()
     def score(self, steps: Steps) -> np.ndarray:

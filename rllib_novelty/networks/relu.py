@@ -20,22 +20,3 @@ def relu_network(inputs: int, depth: int, outputs: int, rng: np.random.Generator
         nn.init.zeros_(linear.bias)
         layers += [linear, nn.ReLU(inplace=True)]
     return nn.Sequential(*layers[:-1])
-
-
-class PairNetwork(nn.Module):
-    """One hidden layer over two embeddings side by side.
-
-    Its first layer is a sum of one term for each side, so it runs once for an embedding and not once for a pair.
-    """
-
-    def __init__(self, size: int, outputs: int, rng: np.random.Generator) -> None:
-        super().__init__()
-        self.first, _, self.last = relu_network(2 * size, 1, outputs, rng)
-
-    def sides(self, embeddings: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        left, right = self.first.weight.chunk(2, dim=1)
-        return nn.functional.linear(embeddings, left, self.first.bias), nn.functional.linear(embeddings, right)
-
-    def forward(self, embeddings: torch.Tensor, lefts: torch.Tensor, rights: torch.Tensor) -> torch.Tensor:
-        left, right = self.sides(embeddings)
-        return self.last(left.index_select(0, lefts).add_(right.index_select(0, rights)).relu_())
