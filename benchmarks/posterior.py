@@ -37,9 +37,7 @@ if __name__ == "__main__":
         env = algorithm.description
         print(f"guessing         cross-entropy {np.log(env.num_actions):.4f}")
         for kind in (NeuralPosterior, Reference):
-            posterior = kind(
-                env.scaled, len(env.scale), env.num_actions, 1, partial(generator, 0, Stream.POSTERIOR)
-            )
+            posterior = kind(env, partial(generator, 0, Stream.POSTERIOR))
             start, losses = time.perf_counter(), []
             for steps, returns in batches:
                 losses.append(-posterior.predict(steps, returns).mean())

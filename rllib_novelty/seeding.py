@@ -15,6 +15,7 @@ class Stream(IntEnum):
     LIFELONG = 2
     EPISODIC = 3
     POSTERIOR = 4
+    ENVIRONMENTS = 5
 
 
 def generator(seed: int, stream: Stream, *place: int) -> np.random.Generator:

@@ -32,7 +32,20 @@ def walk(path, observations=None, actions=None, opens=True):
     first[0] = opens
     observations = np.arange(path.max() + 1)[:, None] if observations is None else observations
     actions = np.zeros_like(path[1:]) if actions is None else np.array(actions, np.int32)[:, None]
-    return Steps(observations.astype(np.float32), path[:-1], path[1:], actions, first)
+    return Steps(observations.astype(np.float32), path[:-1], path[1:], actions, first, np.ones_like(first))
+
+
+def batch_of(team, outcomes, **others):
+    """A batch in which every agent ends with the episode."""
+    endings = np.broadcast_to(np.int8(outcomes), (len(team), *team[0].first.shape))
+    return {
+        "steps": team,
+        "outcomes": endings[0],
+        "endings": endings,
+        "acted": np.ones(endings.shape, bool),
+        "actor_state": np.zeros((len(team), 0, endings.shape[2])),
+        "losses": [{} for _ in team],
+    } | others
 
 
 def random_batches(seed, observations, lengths=(7, 1, 12, 9), num_envs=3, end_chance=0.12):
@@ -55,6 +68,15 @@ def random_batches(seed, observations, lengths=(7, 1, 12, 9), num_envs=3, end_ch
         row = np.zeros(len(observations), np.int32)
         row[present] = np.arange(len(present))
         actions = rng.integers(4, size=after.shape, dtype=np.int32)
-        batches.append(Steps(observations[present].astype(np.float32), row[before], row[after], actions, first))
+        batches.append(
+            Steps(
+                observations[present].astype(np.float32),
+                row[before],
+                row[after],
+                actions,
+                first,
+                np.ones_like(first),
+            )
+        )
         plain.append(steps)
     return batches, plain

@@ -83,6 +83,7 @@ def test_batches_replay_in_the_pettingzoo_environment(build):
     [
         {"sharing": "mace"},
         {"ppo.recurrent": True},
+        {"env": "smac-sim/3m", "sharing": "mace"},
         {"novelty": {"lifelong": "rnd", "normalise_rnd": True, "episodic": "e3b", "window": 7}},
         KITCHEN | {"sharing": "mace"},
         KITCHEN | {"novelty.episodic": "reachability", "env_config.backend": "package"},

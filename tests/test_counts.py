@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cases import random_batches, walk
+from cases import batch_of, random_batches, walk
 from novelty_envs.batched import RUNNING, SUCCESS, TIME_LIMIT
 from novelty_envs.catalog import load_task
 from rllib_novelty.bonuses.counts import EpisodicCount, LifelongCount, first_visit, inverse_root
@@ -21,12 +21,8 @@ def bonuses(paths, outcome=RUNNING, observations=CELLS, **settings):
     config = trial_config({"env": "grid/pass"} | settings)
     outcomes = np.zeros((len(paths[0]) - 1, 1), np.int8)
     outcomes[-1] = outcome
-    batch = {
-        columns.STEPS: [walk(path, observations) for path in paths],
-        columns.OUTCOMES: outcomes,
-        columns.EXTRINSIC: np.stack([100 * (outcomes == SUCCESS)] * 2).astype(np.float32),
-        columns.LOSSES: [{}, {}],
-    }
+    extrinsic = np.stack([100 * (outcomes == SUCCESS)] * 2).astype(np.float32)
+    batch = batch_of([walk(path, observations) for path in paths], outcomes, extrinsic=extrinsic)
     for connector in build_pipeline(config, load_task("grid/pass").describe()).connectors[:3]:
         batch = connector(batch=batch)
     return batch
@@ -68,7 +64,7 @@ def test_the_key_is_the_cell_and_not_the_door():
 
 
 def first_entry(observations):
-    return observations[:, 0].astype(np.int32)
+    return observations[:, :1].astype(np.int32)
 
 
 @given(seed=st.integers(0, 10**6), window=st.none() | st.integers(1, 12), counted=st.booleans())
@@ -85,8 +81,10 @@ def test_episodic_memory_crosses_batches_and_saves_but_not_episodes_or_environme
 
 @given(seed=st.integers(0, 10**6))
 def test_lifelong_counts_take_in_the_whole_batch_first(seed):
-    estimator, seen = LifelongCount(first_entry, 5), []
+    estimator, seen = LifelongCount(first_entry), []
     for steps, expected in zip(*random_batches(seed, np.arange(5)[:, None]), strict=True):
         seen += [cell for row in expected for _, cell in row]
         visits = np.array([[seen.count(cell) for _, cell in row] for row in expected])
         np.testing.assert_allclose(estimator.score(steps), (visits + 1) ** -0.5, 1e-6)
+        state, estimator = estimator.get_state(), LifelongCount(first_entry)
+        estimator.set_state(state)

@@ -107,7 +107,7 @@ def test_the_batched_rules_equal_plain_ones_on_random_maps(seed, agents, rows, c
     marks[-1, -1] = "."
     doors, goal = {"B": ["a", "b"], "A": ["b"]}, {"rows": [1, rows - 1], "cols": [2, columns - 1]}
     task = task_from({"grid": "\n".join(map("".join, marks)), "doors": doors, "goal": goal, "max_steps": 15})
-    env, starts = task.batched(3), [tuple(np.argwhere(marks == str(agent))[0]) for agent in range(agents)]
+    env, starts = task.batched(range(3)), [tuple(np.argwhere(marks == str(agent))[0]) for agent in range(agents)]
     cells, elapsed = [starts] * 3, [0] * 3
     for actions in rng.integers(4, size=(40, agents, 3), dtype=np.int32):
         env.step(actions)
@@ -117,7 +117,9 @@ def test_the_batched_rules_equal_plain_ones_on_random_maps(seed, agents, rows, c
             won = all(row >= 1 and column >= 2 for row, column in cells[copy])
             expected = np.float32([[row / rows, column / columns, *flags] for row, column in cells[copy]])
             np.testing.assert_array_equal(env.observations[:, copy], expected)
-            assert list(task.describe().cells_of(expected)) == [row * columns + col for row, col in cells[copy]]
+            assert list(task.describe().keys_of(expected)[:, 0]) == [
+                row * columns + col for row, col in cells[copy]
+            ]
             assert env.outcomes[copy] == (SUCCESS if won else TIME_LIMIT if elapsed[copy] == 15 else RUNNING)
             assert list(env.rewards[:, copy]) == [100 * won] * agents
             if env.outcomes[copy]:

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cases import random_batches
-from novelty_envs.batched import TIME_LIMIT
+from cases import batch_of, random_batches
+from novelty_envs.batched import TIME_LIMIT, Description
 from rllib_novelty.bonuses.influence import NoveltyLevels, influence, novelty_returns
 from rllib_novelty.bonuses.posteriors import CountedPosterior, NeuralPosterior
 from rllib_novelty.bonuses.steps import Steps
@@ -15,10 +15,11 @@ from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.influence import AddInfluence
 from rllib_novelty.seeding import Stream, generator
 
+ONES = np.ones(2, np.float32)
 POSTERIORS = {
     "counted": lambda teammates=1: CountedPosterior(4),
     "neural": lambda teammates=1: NeuralPosterior(
-        np.copy, 2, 4, teammates, partial(generator, 0, Stream.POSTERIOR)
+        Description(teammates + 1, 4, 1, -ONES, ONES, ONES, 0 * ONES, ()), partial(generator, 0, Stream.POSTERIOR)
     ),
 }
 QUARTER = np.log(0.25)
@@ -26,7 +27,7 @@ QUARTER = np.log(0.25)
 
 def uniform_steps(rng, shape=(100, 40)):
     rows, actions = rng.integers(2, size=shape, dtype=np.int32), rng.integers(4, size=shape, dtype=np.int32)
-    return Steps(np.eye(2, dtype=np.float32), rows, rows, actions, np.zeros(shape, bool))
+    return Steps(np.eye(2, dtype=np.float32), rows, rows, actions, np.zeros(shape, bool), np.ones(shape, bool))
 
 
 @pytest.mark.parametrize(("name", "tolerance"), [("counted", 1e-5), ("neural", 0.02)])
@@ -91,13 +92,7 @@ class Policy:
 
 def influenced(name, team, novelty, log_probability=QUARTER, levels=None):
     """Episodes of one step, so that a return is that step's novelty."""
-    batch = {
-        columns.STEPS: team,
-        columns.NOVELTY: novelty,
-        columns.OUTCOMES: np.full(novelty.shape[1:], TIME_LIMIT),
-        columns.REWARDS: np.ones_like(novelty),
-        columns.LOSSES: [{} for _ in team],
-    }
+    batch = batch_of(team, TIME_LIMIT, novelty=novelty, rewards=np.ones_like(novelty))
     connector = AddInfluence([POSTERIORS[name](len(team) - 1) for _ in team], levels, 0.1)
     return connector(rl_module={f"agent_{i}": Policy(log_probability) for i in range(len(team))}, batch=batch)
 

@@ -1,4 +1,3 @@
-
 import numpy as np
 import pytest
 import torch
@@ -64,14 +63,14 @@ def test_compiled_passes_equal_torch(seed, rows, hidden, outputs, layer_norm):
 @pytest.mark.parametrize("layer_norm", [True, False])
 def test_the_policy_table_holds_the_actors_probabilities_once_for_each_observation(layer_norm):
     rng = np.random.default_rng(0)
-    actor, table = trained_looking(rng, 64, 4, layer_norm), PolicyTable(600, 3, 4)
+    actor, table = trained_looking(rng, 64, 4, layer_norm), PolicyTable(600, 3, 4, slice(3, 3))
     table.clear(actor.frozen(ENCODING))
     observations, rows = (rng.integers(8, size=(6, 100, 3)) / 8).astype(np.float32), np.empty((6, 100), np.int32)
     for seen, numbers in zip(observations, rows, strict=True):
         table.look_up(seen.view(np.uint32), numbers)
     observations, rows = observations.reshape(-1, 3), rows.ravel()
-    assert len(table.observations()) == len(np.unique(observations, axis=0))
-    np.testing.assert_array_equal(table.observations()[rows], observations)
+    assert len(table.observations) == len(np.unique(observations, axis=0))
+    np.testing.assert_array_equal(table.observations[rows], observations)
     expected = actor.plain(torch.from_numpy(ENCODING(observations))).softmax(1).detach()
     np.testing.assert_allclose(table.outputs[rows], expected, atol=2e-5)
 

@@ -98,7 +98,9 @@ def test_the_compiled_rules_equal_the_packages_over_100_000_steps():
     plan = np.array([["NSEW.I".index(move) for move in moves] for moves in PLAN])
     definitions = [load_task(name).model_dump() | {"max_steps": 100} for name in NAMES] + [CROWDED, SPLIT]
     for definition in definitions:
-        fast, slow = (task_from(definition | {"backend": name}).batched(20) for name in ("compiled", "package"))
+        fast, slow = (
+            task_from(definition | {"backend": name}).batched(range(20)) for name in ("compiled", "package")
+        )
         bounds, package = task_from(definition).describe(), slow._package
         age, scripted = np.zeros(20, int), rng.integers(37, size=20) * (definition in definitions[:3])
         for time in range(1001):

@@ -6,8 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cases import SMALL, random_batches, walk
-from novelty_envs.batched import RUNNING, SUCCESS, TIME_LIMIT
+from cases import SMALL, batch_of, random_batches, walk
+from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, TERMINATED, TIME_LIMIT
 from rllib_novelty.algorithm.learner import Objective
 from rllib_novelty.algorithm.module import team_spec
 from rllib_novelty.connectors import columns
@@ -28,18 +28,40 @@ class KnownValues:
         (RUNNING, [1 + 1.25 / 4, 1 + 1 / 4, 1]),
         (TIME_LIMIT, [1 + 1 / 4, 1, 1]),  # 1 + 4/2 - 2, and nothing from the next episode
         (SUCCESS, [1 - 1 / 4, -1, 1]),  # 1 + 0 - 2
+        (TERMINATED, [1 - 1 / 4, -1, 1]),
+        (ABORTED, [1 + 1 / 4, 1, 1]),
     ],
 )
 def test_gae_at_termination_at_the_time_limit_and_at_the_end_of_the_batch(outcome, expected):
-    batch = {
-        columns.STEPS: [walk([0, 1, 2, 3])],
-        columns.ACTOR_STATE: np.zeros((1, 0, 1)),
-        columns.REWARDS: np.ones((1, 3, 1), np.float32),
-        columns.OUTCOMES: np.int8([[RUNNING], [outcome], [RUNNING]]),
-    }
+    batch = batch_of(
+        [walk([0, 1, 2, 3])], [[RUNNING], [outcome], [RUNNING]], rewards=np.ones((1, 3, 1), np.float32)
+    )
     batch = EstimateAdvantages(0.5, 0.5)(rl_module={"agent_0": KnownValues()}, batch=batch)
     assert batch[columns.ADVANTAGES][0].ravel().tolist() == expected
     assert batch[columns.VALUE_TARGETS][0].ravel().tolist() == list(np.add(expected, [1, 2, 4]))
+
+
+@pytest.mark.parametrize(
+    ("last", "targets", "trained"),
+    [
+        # It falls in step 1, is paid 2 for a teammate's novelty in step 2, and 200 for the win in step 3.
+        (SUCCESS, [1 + 1 + (52 - 2) / 4, 1 + 2 / 2 + 200 / 4], [True, True, False, False]),
+        (RUNNING, [1 + 1], [True, False, False, False]),  # the batch ends first, so step 0 is bootstrapped
+    ],
+)
+def test_an_agent_that_dies_before_the_win_is_credited_with_it(last, targets, trained):
+    class Critic:
+        def values(self, batch, agent):
+            by_row = np.float32([1, 2, 1e6, 1e6, 1e6])  # what it makes of being dead must play no part
+            return columns.Values(by_row, by_row[:-1, None], by_row[1:, None])
+
+    steps = walk(range(5))
+    steps.valid[1:] = False
+    batch = batch_of([steps], [[RUNNING]] * 3 + [[last]], rewards=np.float32([1, 1, 2, 200]).reshape(1, 4, 1))
+    batch[columns.ACTED][0, 2:] = False
+    batch = EstimateAdvantages(0.5, 0.5)(rl_module={"agent_0": Critic()}, batch=batch)
+    assert batch[columns.TRAINED][0].ravel().tolist() == trained
+    assert batch[columns.VALUE_TARGETS][0].ravel()[trained].tolist() == targets
 
 
 def textbook_loss(logits, values, old_logits, old_values, actions, advantages, targets):
@@ -57,21 +79,34 @@ def textbook_loss(logits, values, old_logits, old_values, actions, advantages, t
     seed=st.integers(0, 10**6),
     grouped=st.booleans(),
     optimistic=st.booleans(),
+    masked=st.booleans(),
     drift=st.sampled_from([0, 0.01, 0.05]),
 )
-def test_the_grouped_gradient_equals_the_per_sample_one(seed, grouped, optimistic, drift):
+def test_the_grouped_gradient_equals_the_per_sample_one(seed, grouped, optimistic, masked, drift):
     """The weights drift after the first epoch, so that both clips come into play."""
-    rng, config = np.random.default_rng(seed), trial_config(SMALL | {"seed": seed, "ppo.optimistic": optimistic})
+    rng, config = (
+        np.random.default_rng(seed),
+        trial_config(
+            {"env": "smac-sim/3m" if masked else SMALL["env"], "seed": seed, "ppo.optimistic": optimistic}
+        ),
+    )
     module = team_spec(config).build()["agent_0"]
-    (steps,), _ = random_batches(seed, rng.random((9, 3)), lengths=[40], num_envs=5)
+    rows = (
+        np.hstack([rng.random((9, 30)), np.ones((9, 4)), rng.random((9, 5)) < 0.5])
+        if masked
+        else rng.random((9, 3))
+    )
+    (steps,), _ = random_batches(seed, rows, lengths=[40], num_envs=5)
+    trained = rng.random(200) < (0.7 if masked else 1)
     advantages, targets = rng.normal(1, 15, (2, 40, 5)).astype(np.float32)
     batch = {
         columns.STEPS: [steps],
         columns.ADVANTAGES: [advantages],
         columns.VALUE_TARGETS: [targets],
+        columns.TRAINED: [trained],
     }
     batch[columns.VALUES] = [module.values(batch, 0).by_row]
-    samples = {"obs": torch.from_numpy(steps.observations[steps.before.ravel()])}
+    samples = {"obs": torch.from_numpy(steps.observations[steps.before.ravel()[trained]])}
 
     def outputs():
         return module.forward_train(samples)["action_dist_inputs"], module.compute_values(samples)
@@ -86,7 +121,7 @@ def test_the_grouped_gradient_equals_the_per_sample_one(seed, grouped, optimisti
 
     advantages = advantages.clip(min=0) if optimistic else advantages
     plain = textbook_loss(
-        *outputs(), *old, *(torch.tensor(a.ravel()) for a in (steps.actions, advantages, targets))
+        *outputs(), *old, *(torch.tensor(a.ravel()[trained]) for a in (steps.actions, advantages, targets))
     )
     gradients = torch.autograd.grad(plain[0] + plain[1] - 0.05 * plain[2], list(module.parameters()))
     np.testing.assert_allclose(losses, [loss.item() for loss in plain], rtol=1e-4, atol=1e-5)

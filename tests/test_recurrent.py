@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cases import figures
-from novelty_envs.batched import SUCCESS, TIME_LIMIT, Description
+from novelty_envs.batched import SUCCESS, TIME_LIMIT, BatchedEnv, Description
 from rllib_novelty.algorithm import actors
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors import columns
@@ -76,21 +76,22 @@ def test_state_is_carried_across_batches_and_reset_with_the_episode(build, monke
             assert np.exp(log_p[time, 2]) == pytest.approx(p[steps.actions[time, 2]], abs=1e-3)
 
 
-class Recall:
+class Recall(BatchedEnv):
     """A coin is shown on the first of five steps, and has to be named on the last."""
 
     def __init__(self, num_envs=1):
         self.observations = np.zeros((1, num_envs, 2), np.float32)
         self.rewards, self.outcomes = np.zeros((1, num_envs), np.float32), np.zeros(num_envs, np.int8)
         self.milestones_reached, self.rng = np.zeros(num_envs, np.int32), np.random.default_rng(0)
+        self.endings = self.outcomes[None]
         self.reset(None)
 
     def describe(self):
         ones = np.ones(2, np.float32)
         return Description(1, 2, 5, -ones, ones, ones, 0 * ones, ())
 
-    def batched(self, num_envs):
-        return Recall(num_envs)
+    def batched(self, seeds):
+        return Recall(len(seeds))
 
     def reset(self, which):
         self.time, self.coins = 0, self.rng.integers(2, size=len(self.outcomes))

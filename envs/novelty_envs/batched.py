@@ -1,20 +1,29 @@
 """What the trainer and the PettingZoo view ask of an environment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
-# How a step left an episode. Only SUCCESS terminates; TIME_LIMIT truncates.
-RUNNING, SUCCESS, TIME_LIMIT = 0, 1, 2
+# How a step left an episode. TERMINATED is an end without success. ABORTED is no fault of the team's, such as a
+# crashed game: it is bootstrapped like a time limit, and counts as no episode.
+RUNNING, SUCCESS, TIME_LIMIT, TERMINATED, ABORTED = range(5)
 
 MAX_STEPS = 100_000  # in an episode
 
 
+def terminates(outcomes: np.ndarray) -> np.ndarray:
+    return (outcomes == SUCCESS) | (outcomes == TERMINATED)
+
+
 @dataclass(frozen=True, eq=False)
 class Description:
-    """The facts about a task that models and bonuses are built from."""
+    """The facts about a task that models and bonuses are built from.
+
+    What an agent is handed at a step is a row: its observation, then its action mask if the task has masks, then
+    what novelty sees if that is not the observation. An agent whose mask allows nothing is dead or absent.
+    """
 
     num_agents: int
     num_actions: int
@@ -25,30 +34,49 @@ class Description:
     shift: np.ndarray
     milestones: tuple[str, ...]  # the coordination checkpoints, in order
     positions: tuple[int, ...] = ()  # the entries of an observation that are coordinates in [0, 1)
-    num_cells: int = 0  # 0 where observations cannot be counted
-    cells_of: Callable[[np.ndarray], np.ndarray] | None = None  # observations [n, size] -> cells [n]
+    num_cells: int = 0  # of a map
+    keys_of: Callable[[np.ndarray], np.ndarray] | None = None  # what novelty sees -> [n, k] int32, to count by
+    masked: bool = False
+    view_size: int = 0  # of what novelty sees, where the row holds that apart
+    resumable: bool = True  # if not, `set_state` starts new episodes
 
     @property
     def agents(self) -> list[str]:
         return [f"agent_{index}" for index in range(self.num_agents)]
 
-    def scaled(self, observations: np.ndarray) -> np.ndarray:
-        return self.scale * observations + self.shift
+    @property
+    def row_size(self) -> int:
+        return len(self.scale) + self.masked * self.num_actions + self.view_size
+
+    @property
+    def mask_columns(self) -> slice:
+        return slice(len(self.scale), self.row_size - self.view_size)
+
+    @property
+    def novelty_columns(self) -> slice:
+        return slice(-self.view_size, None) if self.view_size else slice(len(self.scale))
+
+    def scaled(self, rows: np.ndarray) -> np.ndarray:
+        return self.scale * rows[:, : len(self.scale)] + self.shift
+
+    def present(self, rows: np.ndarray) -> np.ndarray:
+        return rows[:, self.mask_columns].any(axis=1) if self.masked else np.ones(len(rows), bool)
 
 
 class BatchedEnv(Protocol):
     """Many copies of one task. The arrays are the same objects for life, rewritten by `reset` and `step`."""
 
-    observations: np.ndarray  # [agent, env, size] float32
+    observations: np.ndarray  # [agent, env, row] float32
     rewards: np.ndarray  # [agent, env] float32
     outcomes: np.ndarray  # [env] int8
+    endings: np.ndarray  # [agent, env] int8: as `outcomes`, unless agents come and go. The absent are TERMINATED
     milestones_reached: np.ndarray  # [env] int32: how many, in order, so far in this episode
 
     def reset(self, which: np.ndarray) -> None:
         """Start a new episode wherever `which` [env] int8 is not 0."""
 
     def step(self, actions: np.ndarray) -> int:
-        """Move by `actions` [agent, env] int32 and return how many episodes ended. Reset those next."""
+        """Move by `actions` [agent, env] int32. Not 0 if an episode ended or an agent left: then reset next."""
 
     def get_state(self) -> dict[str, np.ndarray]:
         """Copies of all that `set_state` needs, each with the environment as its first axis."""
@@ -58,16 +86,20 @@ class BatchedEnv(Protocol):
     def render(self, env: int) -> np.ndarray:
         """An image [height, width, 3] uint8."""
 
+    def close(self) -> None:
+        """End whatever processes it started."""
+
 
 class Task(Protocol):
-    """A checked map or layout."""
+    """A checked map, layout or scenario."""
 
     @property
     def family(self) -> str: ...
 
     def describe(self) -> Description: ...
 
-    def batched(self, num_envs: int) -> BatchedEnv: ...
+    def batched(self, seeds: Sequence[int]) -> BatchedEnv:
+        """One copy for each seed, each at the start of an episode."""
 
     def model_dump(self, *, mode: str) -> dict[str, Any]:
         """The task as plain data, from which `catalog.task_from` builds it again."""

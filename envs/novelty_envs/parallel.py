@@ -7,27 +7,33 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pettingzoo import ParallelEnv
 
-from novelty_envs.batched import RUNNING, SUCCESS, TIME_LIMIT, Description, Task
+from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, BatchedEnv, Description, Task, terminates
 from novelty_envs.catalog import load_task
 
 PerAgent = dict[str, Any]
 
 
 def spaces_of(description: Description) -> tuple[Box, Discrete]:
-    return Box(description.low, description.high, dtype=np.float32), Discrete(description.num_actions)
+    """Of whole rows, masks included, and of actions."""
+    low, high = np.full((2, description.row_size), [[-np.inf], [np.inf]], np.float32)
+    low[: len(description.low)], high[: len(description.high)] = description.low, description.high
+    low[description.mask_columns], high[description.mask_columns] = 0, 1
+    return Box(low, high, dtype=np.float32), Discrete(description.num_actions)
 
 
 class ParallelView(ParallelEnv):
+    """Masks are in the infos. A dead agent stays, with action 0 alone, since the team's reward is still its own."""
+
     def __init__(self, task: Task, render_mode: str | None = "rgb_array") -> None:
-        description = task.describe()
+        self.description = facts = task.describe()
         self.metadata = {"name": task.family, "render_modes": ["rgb_array"]}
         self.render_mode = render_mode
-        self.possible_agents = description.agents
+        self.possible_agents = facts.agents
         self.agents: list[str] = []
-        self.observation_spaces = {agent: spaces_of(description)[0] for agent in self.possible_agents}
-        self.action_spaces = {agent: spaces_of(description)[1] for agent in self.possible_agents}
-        self._actions = range(description.num_actions)
-        self._env = task.batched(1)
+        self.observation_spaces = {agent: Box(facts.low, facts.high, dtype=np.float32) for agent in facts.agents}
+        self.action_spaces = {agent: Discrete(facts.num_actions) for agent in facts.agents}
+        self._task, self._infos = task, dict[str, Any]()
+        self._env: BatchedEnv | None = None  # until the first reset, so that asking for spaces starts no game
 
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
@@ -36,39 +42,57 @@ class ParallelView(ParallelEnv):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[PerAgent, PerAgent]:
-        """Start an episode. The rules hold no randomness, so the seed has nothing to act on."""
+        """Start an episode. Only StarCraft II has randomness, and it takes its seed once, from the first reset."""
         self.agents = list(self.possible_agents)
-        self._env.reset(np.ones(1, np.int8))
-        return self._observations(), self._infos()
+        if self._env is None:
+            self._env = self._task.batched([seed or 0])
+        else:
+            self._env.reset(np.ones(1, np.int8))
+        return self._look(self._env), self._infos
 
     def step(self, actions: PerAgent) -> tuple[PerAgent, PerAgent, PerAgent, PerAgent, PerAgent]:
-        if not self.agents:
+        if self._env is None or not self.agents:
             raise RuntimeError("no episode is running: call reset() first")
         for agent in self.agents:  # the compiled step checks no bounds
-            if actions.get(agent) not in self._actions:
-                raise ValueError(f"{agent} needs an action in {self._actions}, got {actions.get(agent)!r}")
+            mask = self._infos[agent].get("action_mask")
+            allowed = range(self.description.num_actions) if mask is None else np.flatnonzero(mask).tolist()
+            if actions.get(agent) not in allowed:
+                raise ValueError(f"{agent} needs an action in {allowed}, got {actions.get(agent)!r}")
         self._env.step(np.array([[actions[agent]] for agent in self.agents], np.int32))
-        outcome = int(self._env.outcomes[0])
+        ended, terminated = int(self._env.outcomes[0]) != RUNNING, bool(terminates(self._env.outcomes)[0])
         result = (
-            self._observations(),
+            self._look(self._env),
             dict(zip(self.agents, self._env.rewards[:, 0].tolist(), strict=True)),
-            dict.fromkeys(self.agents, outcome == SUCCESS),
-            dict.fromkeys(self.agents, outcome == TIME_LIMIT),
-            self._infos(),
+            dict.fromkeys(self.agents, terminated),
+            dict.fromkeys(self.agents, ended and not terminated),
+            self._infos,
         )
-        if outcome != RUNNING:
+        if ended:
             self.agents = []
         return result
 
     def render(self) -> np.ndarray:
+        if self._env is None:
+            raise RuntimeError("there is nothing to draw: call reset() first")
         return self._env.render(0)
 
-    def _observations(self) -> PerAgent:
-        return dict(zip(self.agents, self._env.observations[:, 0].copy(), strict=True))
+    def close(self) -> None:
+        if self._env is not None:
+            self._env.close()
+        self._env = None
 
-    def _infos(self) -> PerAgent:
-        success, reached = int(self._env.outcomes[0]) == SUCCESS, int(self._env.milestones_reached[0])
-        return {agent: {"success": success, "milestones_reached": reached} for agent in self.agents}
+    def _look(self, env: BatchedEnv) -> PerAgent:
+        """Returns the observations, and leaves the infos."""
+        rows, outcome = env.observations[:, 0], int(env.outcomes[0])
+        shared = {"success": outcome == SUCCESS, "milestones_reached": int(env.milestones_reached[0])}
+        self._infos = {agent: shared | ({"aborted": True} if outcome == ABORTED else {}) for agent in self.agents}
+        if self.description.masked:
+            for info, mask in zip(
+                self._infos.values(), rows[:, self.description.mask_columns].astype(np.int8), strict=True
+            ):
+                info["alive"], info["action_mask"] = bool(mask.any()), mask
+                mask[0] |= not info["alive"]
+        return dict(zip(self.agents, rows[:, : len(self.description.low)].copy(), strict=True))
 
 
 def parallel_env(

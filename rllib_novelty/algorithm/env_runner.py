@@ -1,5 +1,6 @@
 """The EnvRunner that returns arrays."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,17 +32,20 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
     def __init__(self, *, config: Any, **kwargs: Any) -> None:
         super().__init__(config=config, **kwargs)
         self._trial: TrialConfig = config.trial
-        task = self._trial.task()
-        self._description = task.describe()
+        self._task = self._trial.task()
+        self._description = self._task.describe()
         self._share = share_of(self._trial, self.worker_index or 0)
         self.module = team_spec(self._trial).build()
-        modules, num_envs = (
-            [self.module[name] for name in self._description.agents],
-            self._share.stop - self._share.start,
-        )
-        self._sampler = Sampler(task, modules, num_envs, self._trial.ppo.rollout_length)
         self._callbacks = [callback() for callback in force_list(config.callbacks_class)]
-        self.env = self._sampler.env
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        """Made on first use: beside remote runners the local one never samples, and must start no game."""
+        ppo, modules = self._trial.ppo, [self.module[name] for name in self._description.agents]
+        seeds = generator(self._trial.seed, Stream.ENVIRONMENTS).integers(2**31, size=ppo.num_envs)
+        sampler = Sampler(self._task, modules, seeds[self._share].tolist(), ppo.rollout_length)
+        self.env = sampler.env
+        return sampler
 
     def sample(self, *, iteration: int = 0, weights: State | None = None, **kwargs: Any) -> Batch:
         """The weights come with the request: RLlib's `sync_weights` is dropped when a runner is busy."""
@@ -66,7 +70,11 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         return dict.fromkeys(self._description.agents, spaces_of(self._description))
 
     def assert_healthy(self) -> None:
-        assert self.env is not None and self.module is not None
+        assert self.module is not None
+
+    def stop(self) -> None:
+        if self.env is not None:
+            self.env.close()
 
     def get_state(self, *args: Any, **kwargs: Any) -> State:
         return {SAMPLER: self._sampler.get_state()}

@@ -13,33 +13,45 @@ from rllib_novelty.config.schema import Ppo
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
 from rllib_novelty.networks.adam import Adam
-from rllib_novelty.networks.mlp import log_softmax
+from rllib_novelty.networks.mlp import log_softmax, masked
 
 ADAM_EPSILON = 1e-5
+LOSSES = "policy_loss", "value_loss", "entropy"
 
 
 class Objective:
     """One agent's batch, summed up by row once, for all the epochs."""
 
     def __init__(self, module: ActorCritic, batch: Batch, agent: int, ppo: Ppo, grouped: bool = True) -> None:
-        actions, values = batch[columns.STEPS][agent].actions.ravel(), batch[columns.VALUES][agent]
+        steps, values = batch[columns.STEPS][agent], batch[columns.VALUES][agent]
         self._actor_inputs, rows = module.inputs(batch, agent, "actor")
         self._critic_inputs = module.inputs(batch, agent, "critic")[0] if ppo.recurrent else self._actor_inputs
+        self._masks = module.masks(steps)
+        actions, advantages, targets = (
+            column.ravel()
+            for column in (steps.actions, batch[columns.ADVANTAGES][agent], batch[columns.VALUE_TARGETS][agent])
+        )
+        if not (trained := batch[columns.TRAINED][agent].ravel()).all():
+            rows, actions, advantages, targets = (
+                rows[trained],
+                actions[trained],
+                advantages[trained],
+                targets[trained],
+            )
         if not grouped and not ppo.recurrent:
             self._actor_inputs = self._critic_inputs = self._actor_inputs.take(rows)
-            values, rows = values[rows], np.arange(len(rows), dtype=np.int32)
-        advantages = batch[columns.ADVANTAGES][agent].ravel()
+            values, self._masks, rows = values[rows], self._masks[rows], np.arange(len(rows), dtype=np.int32)
         advantages = loss.normalised(np.maximum(advantages, 0) if ppo.optimistic else advantages)
         self._module, self._ppo = module, ppo
         self._advantages = loss.group(rows, actions, advantages, len(values), module.action_space.n)
-        self._targets = loss.sort_by_row(rows, batch[columns.VALUE_TARGETS][agent].ravel(), len(values))
+        self._targets = loss.sort_by_row(rows, targets, len(values))
         self._old_values = values
         self._old_log_p: np.ndarray | None = None
 
     def backward(self) -> tuple[float, float, float]:
         """Put gradients on both networks, and return the policy loss, the value loss and the entropy."""
         logits, backward = self._module.actor(self._actor_inputs)
-        log_p = log_softmax(logits)
+        log_p = log_softmax(masked(logits, self._masks))
         if self._old_log_p is None:  # the first epoch still has the weights that sampled the batch
             self._old_log_p = log_p
         ratios = np.exp(np.minimum(log_p - self._old_log_p, 50))  # bounded for actions that no sample took
@@ -67,9 +79,12 @@ class IPPOLearner(TorchLearner):
     def update(self, batch: Batch | None = None, *, training_data: Any = None, **kwargs: Any) -> State:
         """Returns each agent's losses, as means over the epochs. RLlib's minibatch loop has no part in this."""
         batch, ppo = batch or training_data.batch, self.config.trial.ppo
-        results = {}
+        results: State = {}
         for agent in range(len(batch[columns.STEPS])):
             name = f"agent_{agent}"
+            if not batch[columns.TRAINED][agent].any():
+                results[name] = dict.fromkeys(LOSSES)
+                continue
             objective = Objective(self.module[name], batch, agent, ppo, self.config.group_observations)
             optimizers = [optimizer for _, optimizer in self.get_optimizers_for_module(name)]
             losses = []
@@ -78,7 +93,7 @@ class IPPOLearner(TorchLearner):
                 for optimizer in optimizers:
                     optimizer.step()
             means = np.mean(losses, axis=0).tolist()
-            results[name] = dict(zip(("policy_loss", "value_loss", "entropy"), means, strict=True))
+            results[name] = dict(zip(LOSSES, means, strict=True))
         return results
 
     def compute_loss_for_module(self, **kwargs: Any) -> torch.Tensor:

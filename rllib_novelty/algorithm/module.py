@@ -12,10 +12,11 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 
 from novelty_envs.batched import RUNNING
 from novelty_envs.parallel import spaces_of
+from rllib_novelty.bonuses.steps import Steps
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch, Values
-from rllib_novelty.networks.mlp import Encoding, Inputs, Mlp, log_softmax
+from rllib_novelty.networks.mlp import MASKED, Encoding, Inputs, Mlp, log_softmax, masked
 from rllib_novelty.networks.recurrent import Recurrent, Sequences
 from rllib_novelty.seeding import Stream, generator
 
@@ -27,6 +28,7 @@ class ActorCritic(TorchRLModule, ValueFunctionAPI):
         config: TrialConfig = self.model_config["trial"]
         env, model = config.task().describe(), config.model
         self.encoding = Encoding(env.scale, env.shift, np.array(env.positions if model.sines else (), np.int64))
+        self.mask_columns = env.mask_columns
         rng = generator(config.seed, Stream.POLICY, self.model_config["agent"])
         self.actor, self.critic = (
             self.NETWORK(
@@ -44,6 +46,10 @@ class ActorCritic(TorchRLModule, ValueFunctionAPI):
         steps = batch[columns.STEPS][agent]
         return Inputs(self.encoding(steps.observations), self._device), steps.before.ravel()
 
+    def masks(self, steps: Steps) -> np.ndarray:
+        """For each row of the actor's output."""
+        return steps.observations[:, self.mask_columns] != 0
+
     @torch.no_grad()
     def values(self, batch: Batch, agent: int) -> Values:
         steps = batch[columns.STEPS][agent]
@@ -53,16 +59,21 @@ class ActorCritic(TorchRLModule, ValueFunctionAPI):
     @torch.no_grad()
     def log_probabilities(self, batch: Batch, agent: int) -> np.ndarray:
         """Of the actions taken, [time, env]."""
-        (inputs, rows), actions = self.inputs(batch, agent, "actor"), batch[columns.STEPS][agent].actions
-        return log_softmax(self.actor(inputs).outputs)[actions, rows.reshape(actions.shape)]
+        (inputs, rows), steps = self.inputs(batch, agent, "actor"), batch[columns.STEPS][agent]
+        log_p = log_softmax(masked(self.actor(inputs).outputs, self.masks(steps)))
+        return log_p[steps.actions, rows.reshape(steps.actions.shape)]
 
     # RLlib's own interface, in plain torch: with it, stock runners and learners can use this module too.
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-        return {Columns.ACTION_DIST_INPUTS: self.actor.plain(self._encoded(batch))}
+        return {Columns.ACTION_DIST_INPUTS: self._masked(self.actor.plain(self._encoded(batch)), batch)}
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> torch.Tensor:
         return self.critic.plain(self._encoded(batch)).squeeze(-1)
+
+    def _masked(self, logits: torch.Tensor, batch: dict[str, Any]) -> torch.Tensor:
+        masks = batch[Columns.OBS][..., self.mask_columns]
+        return logits.masked_fill(masks == 0, float(MASKED)) if masks.numel() else logits
 
     def _encoded(self, batch: dict[str, Any]) -> torch.Tensor:
         observations = batch[Columns.OBS]
@@ -81,6 +92,9 @@ class RecurrentActorCritic(ActorCritic):
         sequences = Sequences(rows, steps.before, steps.first, np.ascontiguousarray(start.T))
         return sequences, np.arange(steps.before.size, dtype=np.int32)
 
+    def masks(self, steps: Steps) -> np.ndarray:
+        return super().masks(steps)[steps.before.ravel()]
+
     @torch.no_grad()
     def values(self, batch: Batch, agent: int) -> Values:
         """Where the next sample is not what a step led to, the critic takes one more step to bootstrap from."""
@@ -88,7 +102,7 @@ class RecurrentActorCritic(ActorCritic):
         projected, _ = self.critic.project(sequences.inputs)
         states = self.critic.states(projected, sequences)
         values = self.critic.read(states).squeeze(-1).cpu().numpy()
-        next_values, cut = np.roll(values, -1, axis=0), batch[columns.OUTCOMES] != RUNNING
+        next_values, cut = np.roll(values, -1, axis=0), batch[columns.ENDINGS][agent] != RUNNING
         cut[-1] = True
         next_values[cut] = (
             self.critic.read(self.critic.step(projected[after[cut]], states[cut])).cpu().numpy().ravel()
@@ -103,7 +117,7 @@ class RecurrentActorCritic(ActorCritic):
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         states = {name: self._unroll(name, batch) for name in ("actor", "critic")}
         return {
-            Columns.ACTION_DIST_INPUTS: self.actor.read(states["actor"]),
+            Columns.ACTION_DIST_INPUTS: self._masked(self.actor.read(states["actor"]), batch),
             Columns.EMBEDDINGS: states["critic"],
             Columns.STATE_OUT: {name: sequence[:, -1] for name, sequence in states.items()},
         }

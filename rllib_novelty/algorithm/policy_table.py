@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from rllib_novelty.networks.kernels import evaluate
+from rllib_novelty.networks.mlp import MASKED
 
 
 class PolicyTable:
@@ -12,9 +13,10 @@ class PolicyTable:
     Only what is met is filled in, so the cost does not depend on how many cells or doors a map has.
     """
 
-    def __init__(self, capacity: int, observation_size: int, num_outputs: int, softmax: bool = True) -> None:
-        self._softmax = softmax
-        self._observations = np.empty((capacity, observation_size), np.float32)
+    def __init__(self, capacity: int, row_size: int, num_outputs: int, masks: slice | None) -> None:
+        """With `masks`, the columns of a row that hold its mask if any, the outputs become probabilities."""
+        self._masks = masks
+        self._observations = np.empty((capacity, row_size), np.float32)
         self._bits = self._observations.view(np.uint32)
         self._slots = np.empty(1 << (2 * capacity).bit_length(), np.int32)
         self.outputs = np.empty((capacity, num_outputs), np.float32)
@@ -31,12 +33,13 @@ class PolicyTable:
         size = _number(bits, self._bits, self._slots, self._size, rows)
         if size > self._size:
             evaluate(self._network, self._observations, self._size, size, self.outputs)
-            if self._softmax:
-                _softmax(self.outputs, self._size, size)
+            if self._masks:
+                softmax(self.outputs, self._observations, self._masks.start, self._masks.stop, self._size, size)
             self._size = size
 
+    @property
     def observations(self) -> np.ndarray:
-        return self._observations[: self._size].copy()
+        return self._observations[: self._size]
 
 
 # These three run for every agent at every step, on too little data for NumPy to pay.
@@ -71,8 +74,12 @@ def _number(bits: np.ndarray, known: np.ndarray, slots: np.ndarray, size: int, r
 
 
 @njit(cache=True, error_model="numpy")
-def _softmax(table: np.ndarray, start: int, stop: int) -> None:
+def softmax(table: np.ndarray, rows: np.ndarray, mask_start: int, mask_stop: int, start: int, stop: int) -> None:
+    """Turn `table[start:stop]` from logits into probabilities, under the masks in `rows`."""
     for row in range(start, stop):
+        for column in range(mask_start, mask_stop):
+            if rows[row, column] == 0:
+                table[row, column - mask_start] = MASKED
         largest, total = table[row].max(), np.float32(0)
         for action in range(table.shape[1]):
             table[row, action] = np.exp(table[row, action] - largest)

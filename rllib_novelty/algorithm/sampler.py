@@ -1,5 +1,6 @@
 """Steps a batched environment with the team's policies, and records arrays."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,25 @@ from rllib_novelty.connectors.columns import Batch
 
 
 class Sampler:
-    def __init__(self, task: Task, modules: list[Any], num_envs: int, length: int) -> None:
-        self.env = task.batched(num_envs)
+    def __init__(self, task: Task, modules: list[Any], seeds: Sequence[int], length: int) -> None:
+        self.env, self._description, num_envs = task.batched(seeds), task.describe(), len(seeds)
         capacity = (2 * length + 1) * num_envs  # of a table: reached only if every step ends an episode
         hidden = len(modules[0].get_initial_state().get("actor", ()))
         self._actor_states = np.zeros((len(modules), num_envs, hidden), np.float32)
         self._actors: list[TableActor | RecurrentActor] = [
-            RecurrentActor(module, capacity, state) if hidden else TableActor(module, capacity)
+            RecurrentActor(module, self._description, capacity, state)
+            if hidden
+            else TableActor(module, self._description, capacity)
             for module, state in zip(modules, self._actor_states, strict=True)
         ]
-        self._opening = np.ones(num_envs, bool)
+        self._opening = np.ones((len(modules), num_envs), bool)
         self._returns = np.zeros(num_envs)
 
     def sample(self, uniforms: np.ndarray) -> Batch:
         """One step of every environment for each of `uniforms` [time, agent, env]. Episodes carry on."""
         env, (length, _, num_envs) = self.env, uniforms.shape
         before, after, actions = np.empty((3, *uniforms.shape), np.int32)
-        rewards = np.empty(uniforms.shape, np.float32)
+        rewards, endings = np.empty(uniforms.shape, np.float32), np.empty(uniforms.shape, np.int8)
         outcomes, milestones = np.empty((length, num_envs), np.int8), np.empty((length, num_envs), np.int32)
         team = list(zip(range(len(self._actors)), self._actors, env.observations.view(np.uint32), strict=True))
         actor_states = self._actor_states.transpose(0, 2, 1).copy()
@@ -45,25 +48,30 @@ class Sampler:
                 rows = before[time, agent]
                 if was_reset:
                     actor.table.look_up(seen, rows)
-                actor.act(rows, opening, uniforms[time, agent], actions[time, agent])
+                actor.act(rows, opening[agent], uniforms[time, agent], actions[time, agent])
             was_reset = env.step(actions[time]) > 0
             for agent, actor, seen in team:
                 actor.table.look_up(seen, after[time, agent])
             rewards[time], outcomes[time], milestones[time] = env.rewards, env.outcomes, env.milestones_reached
-            opening = outcomes[time]
+            opening = endings[time] = env.endings.copy()
             if was_reset:
-                env.reset(opening)
+                env.reset(outcomes[time])
 
-        ended = outcomes != RUNNING
+        ended = endings != RUNNING
         first, self._opening = np.concatenate([self._opening[None], ended[:-1]]), ended[-1]
+        steps, acted = [], []
+        for agent, actor, _ in team:
+            rows, start, end = actor.table.observations.copy(), before[:, agent], after[:, agent]
+            present = self._description.present(rows)
+            acted.append(present.take(start))
+            steps.append(Steps(rows, start, end, actions[:, agent], first[:, agent], acted[-1] & present.take(end)))
         return {
-            columns.STEPS: [
-                Steps(actor.table.observations(), before[:, agent], after[:, agent], actions[:, agent], first)
-                for agent, actor, _ in team
-            ],
+            columns.STEPS: steps,
+            columns.ACTED: np.stack(acted),
             columns.EXTRINSIC: rewards.transpose(1, 0, 2),
             columns.OUTCOMES: outcomes,
-            columns.EPISODE_RETURN: _running_return(rewards.mean(axis=1), first, self._returns),
+            columns.ENDINGS: endings.transpose(1, 0, 2),
+            columns.EPISODE_RETURN: _running_return(rewards.mean(axis=1), outcomes, self._returns),
             columns.MILESTONES_REACHED: milestones,
             columns.ACTOR_STATE: actor_states,
         }
@@ -72,24 +80,26 @@ class Sampler:
         """Every array has the environment as its first axis, so that runners can be joined and divided."""
         return {
             "env": self.env.get_state(),
-            "opening": self._opening.copy(),
+            "opening": self._opening.T.copy(),
             "returns": self._returns.copy(),
             "actors": self._actor_states.swapaxes(0, 1).copy(),
         }
 
     def set_state(self, state: State) -> None:
         self.env.set_state(state["env"])
-        self._opening, self._returns = state["opening"].copy(), state["returns"].copy()
+        goes_on = self._description.resumable
+        self._opening, self._returns = state["opening"].T | (not goes_on), state["returns"] * goes_on
         self._actor_states[:] = state["actors"].swapaxes(0, 1)
 
 
 @njit(cache=True)
-def _running_return(rewards: np.ndarray, first: np.ndarray, carried: np.ndarray) -> np.ndarray:
+def _running_return(rewards: np.ndarray, outcomes: np.ndarray, carried: np.ndarray) -> np.ndarray:
     """Each episode's sum of rewards so far, [time, env]; `carried` [env] is moved on. Compiled: a recursion."""
     returns = np.empty(rewards.shape)
     for time in range(len(rewards)):
         for env in range(len(carried)):
-            carried[env] = returns[time, env] = rewards[time, env] + (0.0 if first[time, env] else carried[env])
+            returns[time, env] = carried[env] + rewards[time, env]
+            carried[env] = returns[time, env] if outcomes[time, env] == RUNNING else 0.0
     return returns
 
 
@@ -115,4 +125,5 @@ def _join_steps(parts: tuple[Steps, ...]) -> Steps:
         after=np.hstack([number.take(part.after) for number, part in zip(numbers, parts, strict=True)]),
         actions=np.hstack([part.actions for part in parts]),
         first=np.hstack([part.first for part in parts]),
+        valid=np.hstack([part.valid for part in parts]),
     )

@@ -1,4 +1,4 @@
-"""Novelty from counting cells."""
+"""Novelty from counting cells, or other discrete observations."""
 
 from collections.abc import Callable
 
@@ -6,9 +6,9 @@ import numpy as np
 from numba import njit
 
 from rllib_novelty.bonuses.memory import EpisodeMemory
-from rllib_novelty.bonuses.steps import Losses, State, Steps
+from rllib_novelty.bonuses.steps import Losses, State, Steps, as_bytes
 
-CellsOf = Callable[[np.ndarray], np.ndarray]
+KeysOf = Callable[[np.ndarray], np.ndarray]  # observations [n, size] -> what is counted, [n, k] int32
 
 
 def inverse_root(visits: np.ndarray) -> np.ndarray:
@@ -22,35 +22,42 @@ def first_visit(visits: np.ndarray) -> np.ndarray:
 class LifelongCount:
     """`1 / sqrt(N + 1)`. The whole batch is counted before any of it is looked up, so order plays no part."""
 
-    def __init__(self, cells_of: CellsOf, num_cells: int) -> None:
-        self._cells_of = cells_of
-        self._counts = np.zeros(num_cells, np.int64)
+    def __init__(self, keys_of: KeysOf) -> None:
+        self._keys_of = keys_of
+        self._numbers: dict[bytes, int] = {}  # of the keys met so far
+        self._counts = np.zeros(0, np.int64)
 
     def score(self, steps: Steps) -> np.ndarray:
-        cells = self._cells_of(steps.observations)
-        np.add.at(self._counts, cells, np.bincount(steps.after.ravel(), minlength=len(cells)))
-        return inverse_root(self._counts[cells]).take(steps.after)
+        known = self._numbers
+        numbers = np.array(
+            [known.setdefault(key, len(known)) for key in as_bytes(self._keys_of(steps.observations)).tolist()]
+        )
+        self._counts = np.pad(self._counts, (0, len(known) - len(self._counts)))
+        np.add.at(self._counts, numbers, np.bincount(steps.after[steps.valid], minlength=len(numbers)))
+        return inverse_root(self._counts[numbers]).take(steps.after)
 
     def learn(self, steps: Steps) -> Losses:
         return {}
 
     def get_state(self) -> State:
-        return {"counts": self._counts.copy()}
+        return {"keys": np.frombuffer(b"".join(self._numbers), np.int32), "counts": self._counts.copy()}
 
     def set_state(self, state: State) -> None:
-        self._counts[:] = state["counts"]
+        self._counts = state["counts"].copy()
+        keys = as_bytes(state["keys"].reshape(len(self._counts), -1)).tolist() if len(self._counts) else []
+        self._numbers = {key: number for number, key in enumerate(keys)}
 
 
 class EpisodicCount:
     """`formula` of the number of times that the reached cell stands in the episode's memory."""
 
-    def __init__(self, cells_of: CellsOf, window: int | None, formula: Callable[[np.ndarray], np.ndarray]) -> None:
-        self._cells_of, self._formula = cells_of, formula
+    def __init__(self, keys_of: KeysOf, window: int | None, formula: Callable[[np.ndarray], np.ndarray]) -> None:
+        self._keys_of, self._formula = keys_of, formula
         self._memory = EpisodeMemory(window)
 
     def score(self, steps: Steps) -> np.ndarray:
-        cells, recall = self._memory.recall(steps, self._cells_of(steps.observations)[:, None])
-        return self._formula(earlier_visits(*recall, len(cells)))
+        keys, recall = self._memory.recall(steps, self._keys_of(steps.observations))
+        return self._formula(earlier_visits(*recall, len(keys)))
 
     def learn(self, steps: Steps) -> Losses:
         return {}

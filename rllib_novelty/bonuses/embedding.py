@@ -1,6 +1,7 @@
 """Episodic novelty in an embedding that is trained to predict the agent's own actions."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch import nn
 
 from rllib_novelty.bonuses.memory import EpisodeMemory, Recall
 from rllib_novelty.bonuses.steps import Losses, State, Steps
-from rllib_novelty.bonuses.trained import EMBEDDING_SIZE, Scale, Trainer
+from rllib_novelty.bonuses.trained import EMBEDDING_SIZE, Scale, Trainer, minibatches
 from rllib_novelty.networks.pairs import PairNetwork
 from rllib_novelty.networks.relu import relu_network
 
@@ -38,7 +39,7 @@ class EmbeddingNovelty:
         formula: Callable[[np.ndarray, Recall], np.ndarray],
         rng: np.random.Generator,
     ) -> None:
-        self._scale, self._formula, self._num_actions = scale, formula, num_actions
+        self._scale, self._formula = scale, formula
         self._encoder, self._head = build_encoder(size, rng), PairNetwork(EMBEDDING_SIZE, num_actions, rng)
         self._trainer = Trainer(encoder=self._encoder, head=self._head)
         self._memory = EpisodeMemory(window)
@@ -51,23 +52,24 @@ class EmbeddingNovelty:
         observations, recall = self._memory.recall(steps, steps.observations)
         return self._formula(self.embed(observations), recall)
 
+    def _logits(self, steps: Steps, samples: np.ndarray) -> torch.Tensor:
+        """[action, sample]. The encoder runs once for each distinct observation."""
+        used, rows = np.unique([steps.before.take(samples), steps.after.take(samples)], return_inverse=True)
+        return self._head(self._encoder(torch.from_numpy(self._scale(steps.observations[used]))), *rows)
+
     def learn(self, steps: Steps) -> Losses:
-        """Each distinct transition is one row, whose target is the share of the batch that each action took."""
-        inputs = torch.from_numpy(self._scale(steps.observations))
-        pairs, row = np.unique(
-            steps.before.ravel().astype(np.int64) * len(inputs) + steps.after.ravel(), return_inverse=True
-        )
-        counts = np.bincount(steps.actions.ravel() * len(pairs) + row, minlength=self._num_actions * len(pairs))
-        shares = torch.from_numpy(counts.reshape(self._num_actions, -1) / len(row)).float()
-        before, after = np.divmod(pairs, len(inputs))
+        """The accuracy is that on the first minibatch, before any training on this batch."""
+        parts, actions, accuracy = minibatches(steps), torch.from_numpy(steps.actions.ravel()).long(), None
 
-        def logits() -> torch.Tensor:
-            return self._head(self._encoder(inputs), before, after)
+        def loss(samples: np.ndarray) -> torch.Tensor:
+            return -self._logits(steps, samples).log_softmax(dim=0).gather(0, actions[samples][None]).mean()
 
-        with torch.no_grad():
-            accuracy = shares.gather(0, logits().max(dim=0, keepdim=True).indices).sum().item()
-        loss = self._trainer.fit(lambda: -(shares * logits().log_softmax(dim=0)).sum())
-        return {"encoder_loss": loss, "encoder_accuracy": accuracy}
+        if parts:
+            with torch.no_grad():
+                guesses = self._logits(steps, parts[0]).max(dim=0).indices
+            accuracy = (guesses == actions[parts[0]]).float().mean().item()
+        mean_loss = self._trainer.fit([partial(loss, samples) for samples in parts])
+        return {"encoder_loss": mean_loss, "encoder_accuracy": accuracy}
 
     def get_state(self) -> State:
         return self._trainer.get_state() | {"memory": self._memory.get_state()}

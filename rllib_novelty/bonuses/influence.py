@@ -42,7 +42,9 @@ class NoveltyLevels:
         if self._state:
             edges = self._state["edges"] + (1 - MOMENTUM) * (edges - self._state["edges"])
         self._state = {"edges": edges}
-        bins = sum((novelty > edge[:, None, None]).view(np.int8) for edge in edges.T)
+        bins: np.ndarray = sum(
+            ((novelty > edge[:, None, None]).view(np.int8) for edge in edges.T), np.zeros(1, np.int8)
+        )
         return (bins + np.float32(0.5)) / LEVELS
 
     def get_state(self) -> State:

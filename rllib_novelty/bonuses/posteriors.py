@@ -6,10 +6,11 @@ from typing import Protocol
 import numpy as np
 import torch
 
+from novelty_envs.batched import Description
 from rllib_novelty.bonuses.steps import State, Steps, distinct_rows, drop_unused
-from rllib_novelty.bonuses.trained import LEARNING_RATE, Scale
+from rllib_novelty.bonuses.trained import LEARNING_RATE
 from rllib_novelty.networks.adam import Adam
-from rllib_novelty.networks.mlp import Inputs, Mlp, log_softmax
+from rllib_novelty.networks.mlp import Inputs, Mlp, log_softmax, masked
 from rllib_novelty.networks.relu import HIDDEN
 
 COUNTED_BATCHES, RETURN_BINS, LARGEST_RETURN = 10, 30, 90.0
@@ -28,10 +29,11 @@ class Posterior(Protocol):
     def set_state(self, state: State) -> None: ...
 
 
-def _remember(history: State, steps: Steps, returns: np.ndarray, limit: int) -> State:
+def _remember(history: State, steps: Steps, returns: np.ndarray, acted: np.ndarray, limit: int) -> State:
     """The newest `limit` samples, this batch's last: `rows` of distinct `observations`, `actions`, `returns`."""
-    new = {"rows": steps.before.ravel(), "actions": steps.actions.ravel().astype(np.int16)}
-    new |= {"returns": returns.reshape(len(returns), -1)}
+    samples = np.flatnonzero(acted)
+    new: State = {"rows": steps.before.take(samples), "actions": steps.actions.take(samples).astype(np.int16)}
+    new |= {"returns": returns.reshape(len(returns), -1).take(samples, axis=1)}
     old = history or {"observations": steps.observations[:0]} | {key: new[key][..., :0] for key in new}
     pooled = np.concatenate([old["observations"], steps.observations])
     kept, number = distinct_rows(pooled)
@@ -45,7 +47,10 @@ def _remember(history: State, steps: Steps, returns: np.ndarray, limit: int) -> 
 
 
 class CountedPosterior:
-    """Counts over the last ten batches. Only samples are kept: a table over all observations would be huge."""
+    """Counts over the last ten batches. Only samples are kept: a table over all observations would be huge.
+
+    It serves GridWorld, where every agent acts at every step.
+    """
 
     def __init__(self, num_actions: int) -> None:
         self._num_actions = num_actions
@@ -53,7 +58,9 @@ class CountedPosterior:
 
     def log_probabilities(self, steps: Steps, returns: np.ndarray) -> np.ndarray:
         size, bins = steps.actions.size, np.minimum(returns * (RETURN_BINS / LARGEST_RETURN), RETURN_BINS - 1)
-        self._history = history = _remember(self._history, steps, bins.astype(np.uint8), COUNTED_BATCHES * size)
+        self._history = history = _remember(
+            self._history, steps, bins.astype(np.uint8), steps.valid, COUNTED_BATCHES * size
+        )
         # Rows of this batch keep their number; all others fall together in one more.
         rows, others = (
             np.full(len(history["observations"]), len(steps.observations), np.int32),
@@ -81,26 +88,24 @@ class CountedPosterior:
 class NeuralPosterior:
     """For each teammate, a network on `(o, z / 0.5)`, fitted to minibatches of the last 100,000 samples."""
 
-    def __init__(
-        self, scale: Scale, size: int, num_actions: int, teammates: int, rng: Callable[..., np.random.Generator]
-    ) -> None:
+    def __init__(self, env: Description, rng: Callable[..., np.random.Generator]) -> None:
         """`rng()` draws the weights, and `rng(n)` the minibatches of batch n."""
-        self._scale, self._rng, self._batches, weights = scale, rng, 0, rng()
+        self._env, self._rng, self._batches, weights = env, rng, 0, rng()
         self._networks = [
-            Mlp(size + 1, HIDDEN, num_actions, head_gain=0.01, layer_norm=True, rng=weights)
-            for _ in range(teammates)
+            Mlp(len(env.scale) + 1, HIDDEN, env.num_actions, head_gain=0.01, layer_norm=True, rng=weights)
+            for _ in range(env.num_agents - 1)
         ]
         self._optimizers = [Adam(network.parameters(), LEARNING_RATE) for network in self._networks]
         self._history: State = {}
 
     def log_probabilities(self, steps: Steps, returns: np.ndarray) -> np.ndarray:
-        self._history = history = _remember(self._history, steps, returns, FITTED_SAMPLES)
-        scaled, rng = self._scale(history["observations"]), self._rng(self._batches)
+        acted, rng = self._env.present(steps.observations).take(steps.before), self._rng(self._batches)
+        self._history = history = _remember(self._history, steps, returns, acted, FITTED_SAMPLES)
         self._batches += 1
         for network, optimizer, own in zip(self._networks, self._optimizers, history["returns"], strict=True):
-            for chosen in self._minibatches(rng, len(own)):
-                logits, backward = network(_inputs(scaled[history["rows"][chosen]], own[chosen]))
-                gradient = np.exp(log_softmax(logits))  # of the cross-entropy: p, less 1 at the action taken
+            for chosen in self._minibatches(rng, len(own)) if len(own) else ():
+                log_p, backward = self._pass(network, history["observations"][history["rows"][chosen]], own[chosen])
+                gradient = np.exp(log_p)  # of the cross-entropy: p, less 1 at the action taken
                 gradient[history["actions"][chosen], np.arange(len(chosen))] -= 1
                 backward(np.ascontiguousarray(gradient.T / len(chosen)))
                 optimizer.step()
@@ -109,10 +114,15 @@ class NeuralPosterior:
     def _minibatches(self, rng: np.random.Generator, size: int) -> np.ndarray:
         return rng.integers(size, size=(FIT_STEPS, MINIBATCH))
 
+    def _pass(self, network: Mlp, rows: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, Callable]:
+        """`log p` [action, sample], under the same masks as the policy."""
+        logits, backward = network(Inputs(np.column_stack([self._env.scaled(rows), returns / RETURN_SCALE]), CPU))
+        return log_softmax(masked(logits, rows[:, self._env.mask_columns])), backward
+
     def predict(self, steps: Steps, returns: np.ndarray) -> np.ndarray:
-        scaled, taken = self._scale(steps.observations)[steps.before.ravel()], steps.actions.reshape(1, -1)
+        rows, taken = steps.observations[steps.before.ravel()], steps.actions.reshape(1, -1)
         logs = [
-            np.take_along_axis(log_softmax(network(_inputs(scaled, own.ravel())).outputs), taken, axis=0)
+            np.take_along_axis(self._pass(network, rows, own.ravel())[0], taken, axis=0)
             for network, own in zip(self._networks, returns, strict=True)
         ]
         return np.reshape(logs, returns.shape)
@@ -130,7 +140,3 @@ class NeuralPosterior:
         for index, (network, optimizer) in enumerate(zip(self._networks, self._optimizers, strict=True)):
             network.flat.detach().numpy()[:] = state["weights"][index]
             optimizer.set_state(state["optimizers"][str(index)])
-
-
-def _inputs(scaled: np.ndarray, returns: np.ndarray) -> Inputs:
-    return Inputs(np.column_stack([scaled, returns / RETURN_SCALE]), CPU)

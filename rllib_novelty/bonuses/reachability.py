@@ -50,9 +50,9 @@ class Reachability:
     def learn(self, steps: Steps) -> Losses:
         """The losses are blank, and nothing is learned, while no episode is over 25 steps old."""
         observations, (sequence, oldest, position) = self._episodes.recall(steps, steps.observations)
-        rng, position, age = self._rng(self._batches), position.ravel(), (position - oldest).ravel()
+        rng, position, age = self._rng(self._batches), position[steps.valid], (position - oldest)[steps.valid]
         self._batches += 1
-        if age.max() <= FAR_STEPS:
+        if age.max(initial=0) <= FAR_STEPS:
             return {"reachability_loss": None, "reachability_accuracy": None}
         near, far = rng.choice(len(age), PAIRS), rng.choice(np.flatnonzero(age > FAR_STEPS), PAIRS)
         gaps = np.append(
@@ -64,7 +64,7 @@ class Reachability:
         with torch.no_grad():
             accuracy = ((self.logits(*pairs) > 0) == labels).float().mean().item()
         loss = self._trainer.fit(
-            lambda: nn.functional.binary_cross_entropy_with_logits(self.logits(*pairs), labels)
+            [lambda: nn.functional.binary_cross_entropy_with_logits(self.logits(*pairs), labels)]
         )
         return {"reachability_loss": loss, "reachability_accuracy": accuracy}
 

@@ -18,6 +18,7 @@ class Steps:
     after: np.ndarray  # [time, env] int32: the row that the step led to, even where the episode ended
     actions: np.ndarray  # [time, env] int32
     first: np.ndarray  # [time, env] bool: the step opens an episode
+    valid: np.ndarray  # [time, env] bool: the agent was there before and after. Other steps are to be ignored
 
 
 class Estimator(Protocol):
@@ -34,10 +35,14 @@ class Estimator(Protocol):
     def set_state(self, state: State) -> None: ...
 
 
+def as_bytes(rows: np.ndarray) -> np.ndarray:
+    """Each row [n, size] as one value, which sorts and hashes."""
+    return np.ascontiguousarray(rows).view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
+
+
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The index of one copy of each row [n, size], in an order fixed by content, and each row's new number."""
-    as_bytes = np.ascontiguousarray(rows).view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
-    _, kept, renumbered = np.unique(as_bytes, return_index=True, return_inverse=True)
+    _, kept, renumbered = np.unique(as_bytes(rows), return_index=True, return_inverse=True)
     return kept, renumbered.astype(np.int32)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from ray.rllib.callbacks.callbacks import RLlibCallback
 
-from novelty_envs.batched import RUNNING, SUCCESS
+from novelty_envs.batched import ABORTED, RUNNING, SUCCESS
 from rllib_novelty.connectors import columns
 
 FIGURES = "figures"
@@ -22,7 +22,7 @@ class TeamMetrics(RLlibCallback):
 
     def on_train_result(self, *, algorithm: Any, result: dict[str, Any], **kwargs: Any) -> None:
         batch, env = algorithm.last_batch, algorithm.description
-        ended = batch[columns.OUTCOMES] != RUNNING
+        ended = (batch[columns.OUTCOMES] != RUNNING) & (batch[columns.OUTCOMES] != ABORTED)
         figures = {
             "env_steps": algorithm.batches * algorithm.trial.batch_steps,
             "episodes": int(ended.sum()),
@@ -34,7 +34,8 @@ class TeamMetrics(RLlibCallback):
         for number in range(1, len(env.milestones) + 1):
             figures[f"milestone_{number}/hit_rate"] = _mean(reached >= number)
         for index, agent in enumerate(env.agents):
-            own = {name: float(batch[name][index].mean()) for name in BONUS_COLUMNS if name in batch}
+            steps = max(np.count_nonzero(batch[columns.ACTED][index]), 1)
+            own = {name: float(batch[name][index].sum() / steps) for name in BONUS_COLUMNS if name in batch}
             own |= batch[columns.LOSSES][index]
             own["distinct_observations"] = len(batch[columns.STEPS][index].observations)
             figures |= {f"{agent}/{name}": math.nan if value is None else value for name, value in own.items()}

@@ -24,14 +24,12 @@ MAX_UNITS = 64_000_000  # activations of one layer over one agent's batch
 MAX_REMEMBERED = 20_000_000  # agent steps in the episodes that run side by side
 
 # Where an environment family departs from the defaults below, which are GridWorld's.
+_LEARNED = {"novelty.lifelong": "rnd", "novelty.episodic": "distance", "novelty.coef": 1, "ppo.num_envs": 32}
 FAMILY_DEFAULTS: dict[str, dict[str, Any]] = {
     "grid": {},
-    "overcooked": {
-        "novelty.lifelong": "rnd",
-        "novelty.episodic": "distance",
-        "novelty.coef": 1,
-        "ppo.num_envs": 32,
-    },
+    "overcooked": _LEARNED,
+    "smac": _LEARNED,
+    "smac-sim": _LEARNED,
 }
 
 
@@ -133,7 +131,7 @@ class TrialConfig(Document):
     def check_against(self, env: Description) -> None:
         """Refuse what this environment cannot serve, or what would not fit in memory."""
         for kind, name in (("lifelong", self.novelty.lifelong), ("episodic", self.novelty.episodic)):
-            if name in COUNTING and not env.num_cells:
+            if name in COUNTING and not env.keys_of:
                 raise InputError(
                     f"novelty.{kind}: {name} counts cells, and {self.env} has continuous observations. "
                     f"Use {'rnd' if kind == 'lifelong' else 'distance, reachability or e3b'}"

@@ -20,6 +20,8 @@ class Values(NamedTuple):
 STEPS = "steps"  # a `Steps` for each agent
 EXTRINSIC = "extrinsic"
 OUTCOMES = "outcomes"  # [time, env]
+ENDINGS = "endings"  # how the step left each agent's own episode
+ACTED = "acted"  # the agent was neither dead nor absent
 EPISODE_RETURN = "episode_return"  # [time, env]: extrinsic, so far, mean over agents
 MILESTONES_REACHED = "milestones_reached"  # [time, env]
 ACTOR_STATE = "actor_state"  # [agent, hidden, env] as the batch began; hidden is 0 unless recurrent
@@ -35,4 +37,5 @@ VALUES = "values"  # [row] for each agent
 CRITIC_STATE = "critic_state"  # like ACTOR_STATE
 ADVANTAGES = "advantages"  # not normalised
 VALUE_TARGETS = "value_targets"
+TRAINED = "trained"  # the step takes part in the PPO losses
 LOSSES = "losses"  # a dict for each agent, to which estimators and the learner add

@@ -30,8 +30,11 @@ class AddInfluence(ConnectorV2):
             teammates = np.arange(len(returns)) != agent
             log_posterior = posterior.log_probabilities(steps, index[teammates])
             log_policy = rl_module[f"agent_{agent}"].log_probabilities(batch, agent)
-            paid[agent] = self._coef * influence(returns[teammates], log_posterior, log_policy).sum(axis=0)
-            batch[columns.LOSSES][agent]["posterior_loss"] = -float(log_posterior.mean())
+            acted = batch[columns.ACTED][agent]
+            paid[agent] = self._coef * influence(returns[teammates], log_posterior, log_policy).sum(axis=0) * acted
+            batch[columns.LOSSES][agent]["posterior_loss"] = (
+                -float(log_posterior.mean(where=acted)) if acted.any() else None
+            )
         batch[columns.REWARDS] = batch[columns.REWARDS] + paid
         return batch
 

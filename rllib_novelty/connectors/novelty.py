@@ -1,11 +1,12 @@
 """The connectors that put bonuses on a batch: novelty, then scheme, then sharing."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from ray.rllib.connectors.connector_v2 import ConnectorV2
 
-from novelty_envs.batched import SUCCESS
+from novelty_envs.batched import terminates
 from rllib_novelty.bonuses.schemes import SCHEMES, shared
 from rllib_novelty.bonuses.steps import Estimator, State
 from rllib_novelty.connectors import columns
@@ -13,23 +14,25 @@ from rllib_novelty.connectors.columns import Batch
 
 
 class EstimateNovelty(ConnectorV2):
-    """Scores each agent's steps with its own estimators, then trains them. A terminating step scores 0."""
+    """Scores each agent's steps with its own estimators, then trains them.
 
-    def __init__(self, estimators: dict[str, list[Estimator]]) -> None:
+    A step scores 0 if it terminates the agent's episode, or leaves the agent dead.
+    """
+
+    def __init__(self, estimators: dict[str, list[Estimator]], seen: slice) -> None:
         """`estimators` has one for each agent, under `lifelong`, `episodic`, both or neither."""
         super().__init__()
-        self._estimators = estimators
+        self._estimators, self._seen = estimators, seen
 
     def __call__(self, *, batch: Batch, **kwargs: Any) -> Batch:
-        goes_on = batch[columns.OUTCOMES] != SUCCESS
+        team = [replace(steps, observations=steps.observations[:, self._seen]) for steps in batch[columns.STEPS]]
+        earns = np.stack([steps.valid for steps in team]) & ~terminates(batch[columns.ENDINGS])
         for kind, estimators in self._estimators.items():
             scores = []
-            for estimator, steps, losses in zip(
-                estimators, batch[columns.STEPS], batch[columns.LOSSES], strict=True
-            ):
+            for estimator, steps, losses in zip(estimators, team, batch[columns.LOSSES], strict=True):
                 scores.append(estimator.score(steps))
                 losses.update(estimator.learn(steps))
-            batch[kind] = np.stack(scores) * goes_on
+            batch[kind] = np.stack(scores, dtype=np.float32) * earns
         return batch
 
     def get_state(self, *args: Any, **kwargs: Any) -> State:
@@ -63,6 +66,7 @@ class ShareNovelty(ConnectorV2):
         self._sharing, self._coef = sharing, coef
 
     def __call__(self, *, batch: Batch, **kwargs: Any) -> Batch:
-        batch[columns.BONUS] = self._coef * shared(batch[columns.NOVELTY], self._sharing)
+        goes_on = ~terminates(batch[columns.ENDINGS])  # an agent that has left shares in nothing; a dead one does
+        batch[columns.BONUS] = self._coef * shared(batch[columns.NOVELTY], self._sharing) * goes_on
         batch[columns.REWARDS] = batch[columns.EXTRINSIC] + batch[columns.BONUS]
         return batch

@@ -9,28 +9,44 @@ from ray.tune.registry import register_env
 
 from novelty_envs.batched import Task
 from novelty_envs.catalog import env_names, load_task, task_from
-from novelty_envs.parallel import ParallelView
+from novelty_envs.parallel import ParallelView, spaces_of
 
 
 class MultiAgentView(MultiAgentEnv):
-    """Stands in for RLlib's `ParallelPettingZooEnv`, whose `render` is broken."""
+    """Stands in for RLlib's `ParallelPettingZooEnv`, whose `render` is broken.
+
+    Where a task has masks, they end each observation, for a module that reads them. So that a module that does
+    not can still run, the first available action is taken in place of a masked one.
+    """
 
     def __init__(self, task: Task) -> None:
         super().__init__()
-        self._env = ParallelView(task)
+        self._env, self._masks = ParallelView(task), dict[str, np.ndarray]()
+        self.description = self._env.description
         self.agents = self.possible_agents = list(self._env.possible_agents)
-        self.observation_spaces, self.action_spaces = self._env.observation_spaces, self._env.action_spaces
+        self.observation_spaces, self.action_spaces = (
+            dict.fromkeys(self.agents, space) for space in spaces_of(self.description)
+        )
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
-        return self._env.reset(seed=seed, options=options)
+        observations, infos = self._env.reset(seed=seed, options=options)
+        return self._with_masks(observations, infos), infos
 
     def step(self, action_dict: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
-        observations, rewards, terminated, truncated, infos = self._env.step(action_dict)
+        instead = {agent: mask.argmax() for agent, mask in self._masks.items() if not mask[action_dict[agent]]}
+        observations, rewards, terminated, truncated, infos = self._env.step(action_dict | instead)
         terminated["__all__"], truncated["__all__"] = all(terminated.values()), all(truncated.values())
-        return observations, rewards, terminated, truncated, infos
+        return self._with_masks(observations, infos), rewards, terminated, truncated, infos
+
+    def _with_masks(self, observations: dict, infos: dict) -> dict:
+        self._masks = {agent: info["action_mask"] for agent, info in infos.items() if "action_mask" in info}
+        return observations | {agent: np.append(observations[agent], mask) for agent, mask in self._masks.items()}
 
     def render(self) -> np.ndarray:
         return self._env.render()
+
+    def close(self) -> None:
+        self._env.close()
 
 
 def register_envs(*files: str | Path) -> None:

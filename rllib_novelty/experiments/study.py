@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from novelty_envs.documents import InputError
+from novelty_envs.smac.installation import check_installed
 from rllib_novelty.analysis.run import Run, read_run
 from rllib_novelty.analysis.summary import summarise
 from rllib_novelty.config.experiment import Experiment, Source
@@ -73,7 +74,11 @@ def train(
     with open_storage(_out(out, experiment)) as storage, storage.locked():
         storage.fetch()
         trials, causes = plan(experiment, storage.root), {}
-        if any(trial.state != "finished" for trial in trials):
+        if unfinished := [trial.config for trial in trials if trial.state != "finished"]:
+            for scenario in {
+                own.env_definition["name"] for own in unfinished if own.env_definition["family"] == "smac"
+            }:
+                check_installed(scenario)
             causes = _run(trials, storage, address, checkpoint_seconds, progress)
         folders = [storage.root / trial.name for trial in trials]
         study = Study(storage.name, [read_run(folder) for folder in folders if (folder / record.FILE).exists()])

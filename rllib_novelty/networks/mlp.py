@@ -10,6 +10,7 @@ from torch import nn
 from rllib_novelty.networks import kernels
 
 TANH_GAIN = 5 / 3
+MASKED = np.float32(-1e9)  # as a logit: its probability is exactly 0, and `p * log p` stays finite
 
 
 class Encoding(NamedTuple):
@@ -49,6 +50,11 @@ def autograd_pass(outputs: torch.Tensor) -> Pass:
     return Pass(
         outputs.detach().cpu().numpy(), lambda gradient: outputs.backward(torch.from_numpy(gradient).to(outputs))
     )
+
+
+def masked(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """Both are [row, action], but `masks` has no columns where a task has none."""
+    return np.where(masks, logits, MASKED) if masks.size else logits
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:

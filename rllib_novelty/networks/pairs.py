@@ -1,6 +1,6 @@
 """A network over pairs of embeddings: the encoder's action head, and the reachability classifier."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ class PairNetwork(nn.Module):
 
     def __init__(self, size: int, outputs: int, rng: np.random.Generator) -> None:
         super().__init__()
-        self.first, _, self.last = relu_network(2 * size, 1, outputs, rng)
+        self.first, _, self.last = cast(list[nn.Linear], relu_network(2 * size, 1, outputs, rng))
 
     def sides(self, embeddings: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         left, right = self.first.weight.chunk(2, dim=1)

@@ -51,7 +51,7 @@ def _check(folder: Path, stored: TrialConfig, experiment: Experiment, varied: li
 
 def _point(config: TrialConfig, varied: list[str]) -> str:
     """Where a trial lies in the grid. A file counts by its name and its drawing, not by its folder."""
-    values = config.settings() | {"env": (Path(config.env).name, hash(config.env_definition["grid"]))}
+    values = config.settings() | {"env": (Path(config.env).name, hash(config.env_definition.get("grid")))}
     return json.dumps([values.get(key) for key in varied])
 
 

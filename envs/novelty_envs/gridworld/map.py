@@ -1,6 +1,7 @@
 """The map file format."""
 
 import string
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -124,10 +125,10 @@ class GridMap(Document):
             milestones=tuple(map(str, self.checkpoints)),
             positions=(0, 1),
             num_cells=len(rows) * len(rows[0]),
-            cells_of=partial(cells_of, shape=(len(rows), len(rows[0]))),
+            keys_of=partial(cells_of, shape=(len(rows), len(rows[0]))),
         )
 
-    def batched(self, num_envs: int) -> BatchedEnv:
+    def batched(self, seeds: Sequence[int]) -> BatchedEnv:
         marks = marks_of(self.grid)
         doors = sorted(self.doors)
         door_bit, opens = np.zeros(marks.shape, np.int32), np.zeros(marks.shape, np.int32)
@@ -148,4 +149,4 @@ class GridMap(Document):
             max_steps=self.max_steps,
         )
         starts = np.array([np.flatnonzero(marks == start)[0] for start in self._drawn(string.digits)])
-        return GridWorld(rules, marks, starts, len(doors), num_envs)
+        return GridWorld(rules, marks, starts, len(doors), len(seeds))

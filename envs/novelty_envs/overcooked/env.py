@@ -1,8 +1,10 @@
 """The batched kitchen, on the compiled copy of the rules or on the package itself."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from novelty_envs.batched import RUNNING
+from novelty_envs.batched import RUNNING, BatchedEnv
 from novelty_envs.overcooked import rules as kernels
 from novelty_envs.overcooked.package import Package
 from novelty_envs.overcooked.rules import FLOOR, ITEMS, NOBODY, OBSERVATION_SIZE, POT, Rules, State
@@ -19,7 +21,7 @@ def _fixtures_by_distance(terrain: np.ndarray, moves: list[int], start: int) -> 
     return fixtures
 
 
-def _tables(package: Package, handovers: list[str], max_steps: int) -> Rules:
+def _tables(package: Package, handovers: Sequence[str], max_steps: int) -> Rules:
     marks, width = [mark for row in package.mdp.terrain_mtx for mark in row], package.mdp.width
     terrain, moves = np.array([ord(mark) for mark in marks], np.int32), [-width, width, 1, -1]
     reach = [_fixtures_by_distance(terrain, moves, cell) if mark == " " else [] for cell, mark in enumerate(marks)]
@@ -40,8 +42,8 @@ def _tables(package: Package, handovers: list[str], max_steps: int) -> Rules:
     )
 
 
-class Kitchen:
-    def __init__(self, package: Package, handovers: list[str], max_steps: int, num_envs: int) -> None:
+class Kitchen(BatchedEnv):
+    def __init__(self, package: Package, handovers: Sequence[str], max_steps: int, num_envs: int) -> None:
         rules, agents = _tables(package, handovers, max_steps), package.mdp.num_players
         shapes = [(agents,)] * 3 + [rules.terrain.shape] * 3 + [()] * 3
         self._start, self._state = (State(*(np.zeros((n, *s), np.int32) for s in shapes)) for n in (1, num_envs))
@@ -52,6 +54,7 @@ class Kitchen:
         self.observations = np.zeros((agents, num_envs, OBSERVATION_SIZE), np.float32)
         self.rewards = np.zeros((agents, num_envs), np.float32)
         self.outcomes = np.zeros(num_envs, np.int8)
+        self.endings = np.broadcast_to(self.outcomes, self.rewards.shape)
         self.milestones_reached = self._state.milestones_reached
         self.reset(np.ones(num_envs, np.int8))
 
@@ -88,7 +91,7 @@ class Kitchen:
 class PackageKitchen(Kitchen):
     """The package steps its own states, one by one. The arrays only follow them."""
 
-    def __init__(self, package: Package, handovers: list[str], max_steps: int, num_envs: int) -> None:
+    def __init__(self, package: Package, handovers: Sequence[str], max_steps: int, num_envs: int) -> None:
         self.states = [package.start] * num_envs
         super().__init__(package, handovers, max_steps, num_envs)
 

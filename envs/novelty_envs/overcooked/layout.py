@@ -1,6 +1,7 @@
 """Layout files: overcooked-ai's own format, with three keys of ours."""
 
 import ast
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -112,6 +113,6 @@ class Layout(Document):
             milestones=tuple(f"{item} handed over" for item in self.handovers),
         )
 
-    def batched(self, num_envs: int) -> BatchedEnv:
+    def batched(self, seeds: Sequence[int]) -> BatchedEnv:
         kind = Kitchen if self.backend == "compiled" else PackageKitchen
-        return kind(self.package(), self.handovers, self.max_steps, num_envs)
+        return kind(self.package(), self.handovers, self.max_steps, len(seeds))

@@ -1,0 +1,79 @@
+"""The batched simulator. It is not StarCraft II: docs/environments.md lists how it differs."""
+
+import numpy as np
+
+from novelty_envs.batched import RUNNING, BatchedEnv
+from novelty_envs.smac import rules as kernels
+from novelty_envs.smac.battles import WIN_REWARD, Battle, Kind
+from novelty_envs.smac.picture import draw
+from novelty_envs.smac.rules import KILL_REWARD, NOBODY, STATE, UNIT
+
+SHAPED_TOTAL = 20.0  # what a won episode's shaped rewards add up to
+
+
+def sparse_reward(kind: str, verdicts: np.ndarray) -> np.ndarray:
+    """From SMAC's own sparse reward, which is 1 for a win and -1 for a defeat."""
+    return verdicts if kind == "sign" else WIN_REWARD * (verdicts > 0)
+
+
+def _deployed(battle: Battle) -> np.ndarray:
+    units = np.zeros(len(battle.kinds), UNIT)
+    for name, values in zip(Kind._fields, zip(*battle.kinds, strict=True), strict=True):
+        units[name] = values
+    units["x"], units["y"] = np.transpose(battle.allies + battle.enemies)
+    units["march_x"], units["march_y"] = np.mean(battle.allies, axis=0)  # the allies get orders of their own
+    units["health"], units["shield"] = units["full_health"], units["full_shield"]
+    units["target"] = units["attacker"] = NOBODY
+    return units
+
+
+class Simulator(BatchedEnv):
+    def __init__(self, battle: Battle, reward: str, max_steps: int, num_envs: int) -> None:
+        self._battle, self._reward, self._max_steps, self._start = battle, reward, max_steps, _deployed(battle)
+        self._units, self._steps_left = np.tile(self._start, (num_envs, 1)), np.zeros(num_envs, np.int32)
+        self._envs = np.arange(num_envs)
+        self._most = (
+            len(battle.enemies) * (battle.enemy.full_health + battle.enemy.full_shield + KILL_REWARD) + WIN_REWARD
+        )
+        self._dealt, self._verdicts = np.zeros((2, num_envs), np.float32)
+        shape = len(battle.allies), num_envs
+        self.observations = np.zeros((*shape, battle.observation_size + battle.num_actions), np.float32)
+        self.rewards = np.zeros(shape, np.float32)
+        self.outcomes = np.zeros(num_envs, np.int8)
+        self.endings = np.broadcast_to(self.outcomes, shape)
+        self.milestones_reached = np.zeros(num_envs, np.int32)
+        self.reset(np.ones(num_envs, np.int8))
+
+    def reset(self, which: np.ndarray) -> None:
+        envs = which.nonzero()[0]
+        self._units.view(np.int32)[envs] = self._start.view(np.int32)  # NumPy copies records field by field
+        self._steps_left[envs], self.outcomes[envs] = self._max_steps, RUNNING
+        self._observe(envs)
+
+    def step(self, actions: np.ndarray) -> int:
+        ended = kernels.step(
+            self._battle.ground, self._units, self._steps_left, actions, self.outcomes, self._dealt, self._verdicts
+        )
+        self._observe(self._envs)
+        self.rewards[:] = sparse_reward(self._reward, self._verdicts)
+        if self._reward == "shaped":
+            self.rewards[:] = (self.rewards + self._dealt) * (SHAPED_TOTAL / self._most)
+        return ended
+
+    def _observe(self, envs: np.ndarray) -> None:
+        kernels.observe(self._battle.ground, self._units, envs, self.observations)
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        return {name: self._units[name].copy() for name, _ in STATE} | {"steps_left": self._steps_left.copy()}
+
+    def set_state(self, state: dict[str, np.ndarray]) -> None:
+        for name, _ in STATE:
+            self._units[name] = state[name]
+        self._steps_left[:] = state["steps_left"]
+        self._observe(self._envs)
+
+    def render(self, env: int) -> np.ndarray:
+        units = self._units[env]
+        shown = np.stack([units[name] for name in ("x", "y", "health", "shield")], axis=1)
+        firing = np.where(units["reloading"] > 0, units["target"], NOBODY)
+        return draw(self._battle, self._battle.ground, shown, firing.tolist(), "simulator")
