@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rllib_novelty.algorithm.policy_table import PolicyTable, draw
-from rllib_novelty.networks import kernels
+from rllib_novelty.networks import kernels, products
 from rllib_novelty.networks.adam import Adam
 from rllib_novelty.networks.mlp import Encoding, Inputs, Mlp
 from rllib_novelty.networks.pairs import PairNetwork
+from rllib_novelty.networks.relu import ReluNetwork
 
 ENCODING = Encoding(np.float32([2, 2, 2]), np.float32([-1, -1, -1]), np.array([0, 1]))
 
@@ -86,6 +87,33 @@ def test_the_compiled_pair_network_equals_torch(seed, pairs, outputs):
     results = [
         (result, *torch.autograd.grad(result, [embeddings, *head.parameters()], gradient))
         for result in (head(embeddings, lefts, rights), plain)
+    ]
+    torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
+
+
+@given(seed=st.integers(0, 10**6), rows=st.integers(1, 9), inner=st.integers(1, 9), columns=st.integers(1, 140))
+def test_the_products_equal_numpys_at_every_edge(seed, rows, inner, columns):
+    rng = np.random.default_rng(seed)
+    left, right, start = (
+        rng.standard_normal(s, np.float32) for s in ((rows, inner), (inner, columns), (rows, columns))
+    )
+    for laid_out in (left, np.asfortranarray(left)):
+        products.add_product(laid_out, right, total := start.copy())
+        np.testing.assert_allclose(total, start + left @ right, atol=1e-4)
+    left, right = (rng.standard_normal((size, 16 * inner), np.float32) for size in (rows, columns))
+    products.add_dots(left, right, total := start.copy())
+    np.testing.assert_allclose(total, start + left @ right.T, atol=1e-4)
+
+
+@given(seed=st.integers(0, 10**6), rows=st.sampled_from([1, 128, 300]), depth=st.sampled_from([1, 2, 4]))
+def test_the_compiled_relu_network_equals_torch(seed, rows, depth):
+    rng = np.random.default_rng(seed)
+    network = ReluNetwork(5, depth, 3, rng)
+    network.flat.data += torch.tensor(rng.normal(0, 0.05, network.flat.shape), dtype=torch.float32)
+    inputs, gradient = (torch.tensor(rng.standard_normal((rows, size), np.float32)) for size in (5, 3))
+    results = [
+        (result, *torch.autograd.grad(result, network.flat, gradient))
+        for result in (network(inputs), network.plain(inputs))
     ]
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
 

@@ -102,7 +102,7 @@ def test_the_compiled_rules_equal_the_packages_over_100_000_steps():
             task_from(definition | {"backend": name}).batched(range(20)) for name in ("compiled", "package")
         )
         bounds, package = task_from(definition).describe(), slow._package
-        age, scripted = np.zeros(20, int), rng.integers(37, size=20) * (definition in definitions[:3])
+        age, scripted = np.zeros(20, int), np.linspace(0, 40, 20).clip(max=36) * (definition in definitions[:3])
         for time in range(1001):
             actions = rng.choice(6, fast.rewards.shape, p=[0.15] * 4 + [0.05, 0.35]).astype(np.int32)
             actions[:2, age < scripted] = plan[:, age[age < scripted]]

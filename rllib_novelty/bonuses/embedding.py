@@ -12,7 +12,7 @@ from rllib_novelty.bonuses.memory import EpisodeMemory, Recall
 from rllib_novelty.bonuses.steps import Losses, State, Steps
 from rllib_novelty.bonuses.trained import EMBEDDING_SIZE, Scale, Trainer, minibatches
 from rllib_novelty.networks.pairs import PairNetwork
-from rllib_novelty.networks.relu import relu_network
+from rllib_novelty.networks.relu import ReluNetwork
 
 RIDGE = 0.1
 
@@ -20,7 +20,7 @@ RIDGE = 0.1
 def build_encoder(size: int, rng: np.random.Generator) -> nn.Module:
     """LayerNorm has no weights here, so an embedding keeps the length sqrt(32) and the bonus its scale."""
     return nn.Sequential(
-        relu_network(size, 2, EMBEDDING_SIZE, rng), nn.LayerNorm(EMBEDDING_SIZE, elementwise_affine=False)
+        ReluNetwork(size, 2, EMBEDDING_SIZE, rng), nn.LayerNorm(EMBEDDING_SIZE, elementwise_affine=False)
     )
 
 

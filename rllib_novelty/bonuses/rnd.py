@@ -7,7 +7,7 @@ import torch
 
 from rllib_novelty.bonuses.steps import Losses, State, Steps
 from rllib_novelty.bonuses.trained import EMBEDDING_SIZE, Scale, Trainer, minibatches
-from rllib_novelty.networks.relu import relu_network
+from rllib_novelty.networks.relu import ReluNetwork
 
 
 class Rnd:
@@ -15,8 +15,8 @@ class Rnd:
 
     def __init__(self, scale: Scale, size: int, rng: np.random.Generator, normalise: bool = False) -> None:
         self._scale, self._normalise = scale, normalise
-        self._target = relu_network(size, 2, EMBEDDING_SIZE, rng).requires_grad_(False)
-        self._predictor = relu_network(size, 4, EMBEDDING_SIZE, rng)
+        self._target = ReluNetwork(size, 2, EMBEDDING_SIZE, rng).requires_grad_(False)
+        self._predictor = ReluNetwork(size, 4, EMBEDDING_SIZE, rng)
         self._trainer = Trainer(target=self._target, predictor=self._predictor)
         self._moments = np.zeros(3)  # of all errors so far: their number, sum, and sum of squares
 

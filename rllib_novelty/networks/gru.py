@@ -6,6 +6,7 @@ Gates lie side by side in the order reset, keep, new. `Recurrent.unroll` is the 
 import numpy as np
 
 from rllib_novelty.networks.kernels import F, kernel, tanh
+from rllib_novelty.networks.products import add_product, multiply
 
 
 @kernel
@@ -25,7 +26,7 @@ def _gates(
     for env in range(len(rows)):
         for unit in range(hidden):
             state[env, unit] = F(0) if first[env] else earlier[env, unit]
-    np.dot(state, transposed, looped)
+    multiply(state, transposed, looped)
     for env in range(len(rows)):
         row = np.uint64(rows[env])
         for unit in range(hidden + hidden):
@@ -85,7 +86,7 @@ def backward(
         np.empty((num_envs, 3 * hidden), F),
     )
     transposed, d_looped, d_new = weight.T.copy(), np.empty_like(gates), np.empty(hidden, F)
-    later, through, term = np.zeros_like(start), np.empty_like(start), np.empty_like(weight)
+    later, through = np.zeros_like(start), np.empty_like(start)
     for time in range(len(rows) - 1, -1, -1):
         earlier = states[time - 1] if time else start
         _gates(projected, transposed, bias, rows[time], first[time], earlier, state, looped, gates)
@@ -111,9 +112,8 @@ def backward(
             _add(d_row[: 2 * hidden], d_looped[env])
             _add(d_row[2 * hidden :], d_new)
             _add(d_bias, d_looped[env])
-        np.dot(d_looped.T, state, term)
-        _add(d_weight.ravel(), term.ravel())
-        np.dot(d_looped, weight, through)
+        add_product(d_looped.T, state, d_weight)
+        multiply(d_looped, weight, through)
         for env in range(num_envs):
             keep = gates[env, hidden:]
             for unit in range(hidden):

@@ -4,12 +4,14 @@ At 64 units torch spends most of a pass between its operators. Here a block of r
 output, laid out [feature, row] so that tanh and LayerNorm vectorise along the rows. A row of ones under each
 layer's input stands for its bias, and LayerNorm's gain and shift are folded into the next layer's weights.
 
-numba's cache does not notice a change in another file, so kernels that call each other live in this one. The
-exception is `tanh`, which `gru.py` borrows: after changing it, delete `__pycache__`.
+numba's cache does not notice a change in another file: after changing a kernel that another file calls, delete
+`__pycache__`.
 """
 
 import numpy as np
 from numba import njit
+
+from rllib_novelty.networks.products import add_dots, multiply
 
 BLOCK = 128
 EPSILON = 1e-5
@@ -146,6 +148,13 @@ def to_blocks(rows: np.ndarray, spare: int) -> np.ndarray:
 
 
 @kernel
+def from_block(block: np.ndarray, rows: np.ndarray) -> None:
+    for row in range(min(BLOCK, len(rows))):
+        for feature in range(len(block)):
+            rows[row, feature] = block[feature, row]
+
+
+@kernel
 def forward(layers: Layers, inputs: np.ndarray, num_rows: int, normalise: bool) -> tuple:
     """From input blocks to outputs [row, out], then the units and moments that `backward` needs."""
     first, second, head = layers
@@ -156,23 +165,13 @@ def forward(layers: Layers, inputs: np.ndarray, num_rows: int, normalise: bool) 
     for block in range(len(inputs)):
         below = inputs[block]
         for depth, layer in enumerate((first, second)):
-            np.dot(layer, below, units[block, depth, :hidden])
+            multiply(layer, below, units[block, depth, :hidden])
             _activate(units[block, depth, :hidden], moments[block, depth], normalise)
             units[block, depth, hidden] = 1
             below = units[block, depth]
-        np.dot(head, below, top)
-        for row in range(min(BLOCK, num_rows - block * BLOCK)):
-            for out in range(len(head)):
-                outputs[block * BLOCK + row, out] = top[out, row]
+        multiply(head, below, top)
+        from_block(top, outputs[block * BLOCK :])
     return outputs, units, moments
-
-
-@kernel
-def _accumulate(total: np.ndarray, gradient: np.ndarray, below: np.ndarray) -> None:
-    term = np.dot(gradient, below.T)
-    for out in range(total.shape[0]):
-        for unit in range(total.shape[1]):
-            total[out, unit] += term[out, unit]
 
 
 @kernel
@@ -197,13 +196,13 @@ def backward(
         np.empty((sizes[1], BLOCK), F),
     )
     for block in range(len(inputs)):
-        _accumulate(d_head, d_top[block], units[block, 1])
-        np.dot(head_back, d_top[block], upper)
+        add_dots(d_top[block], units[block, 1], d_head)
+        multiply(head_back, d_top[block], upper)
         _deactivate(units[block, 1], moments[block, 1], normalise, upper)
-        _accumulate(d_second, upper, units[block, 0])
-        np.dot(second_back, upper, lower)
+        add_dots(upper, units[block, 0], d_second)
+        multiply(second_back, upper, lower)
         _deactivate(units[block, 0], moments[block, 0], normalise, lower)
-        _accumulate(d_first, lower, inputs[block])
+        add_dots(lower, inputs[block], d_first)
     if normalise:
         _unabsorb(second, norms[0], d_second, d_norms[0])
         _unabsorb(head, norms[1], d_head, d_norms[1])

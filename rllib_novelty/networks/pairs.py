@@ -1,13 +1,14 @@
 """A network over pairs of embeddings: the encoder's action head, and the reachability classifier."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from rllib_novelty.networks.kernels import BLOCK, F, kernel
-from rllib_novelty.networks.relu import HIDDEN, relu_network
+from rllib_novelty.networks.mlp import orthogonal
+from rllib_novelty.networks.relu import HIDDEN, RELU_GAIN
 
 
 class PairNetwork(nn.Module):
@@ -19,7 +20,12 @@ class PairNetwork(nn.Module):
 
     def __init__(self, size: int, outputs: int, rng: np.random.Generator) -> None:
         super().__init__()
-        self.first, _, self.last = cast(list[nn.Linear], relu_network(2 * size, 1, outputs, rng))
+        self.first, self.last = nn.Linear(2 * size, HIDDEN), nn.Linear(HIDDEN, outputs)
+        for layer in (self.first, self.last):
+            layer.weight.data.copy_(
+                torch.from_numpy(orthogonal(rng, layer.out_features, layer.in_features, RELU_GAIN))
+            )
+            nn.init.zeros_(layer.bias)
 
     def sides(self, embeddings: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         left, right = self.first.weight.chunk(2, dim=1)
