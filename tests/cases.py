@@ -80,3 +80,8 @@ def random_batches(seed, observations, lengths=(7, 1, 12, 9), num_envs=3, end_ch
         )
         plain.append(steps)
     return batches, plain
+
+
+def all_finite(row):
+    """A first hit is blank until there is one."""
+    return np.isfinite([value for name, value in row.items() if "first_" not in name]).all()

@@ -1,11 +1,10 @@
 """Every pair of choices, in some run."""
 
 import itertools
-import math
 
 import pytest
 
-from cases import KITCHEN, SMALL, figures
+from cases import KITCHEN, SMALL, all_finite, figures
 from rllib_novelty import InputError, dry_run
 from rllib_novelty.config import schema
 
@@ -47,7 +46,7 @@ def pairwise_cover():
 @pytest.mark.parametrize("case", list(pairwise_cover()), ids=lambda case: "-".join(map(str, case.values()))[-70:])
 def test_an_accepted_combination_runs(build, case):
     *_, row = figures(build(**case, **{"env_config.max_steps": 40}), 2)
-    assert row["episodes"] >= 8 and all(map(math.isfinite, row.values()))
+    assert row["episodes"] >= 8 and all_finite(row)
     assert (row["agent_1/bonus"] > 0) == (case["scheme"] != "none")
     assert ("agent_1/influence" in row) == (case["sharing"] == "mace")
 

@@ -6,6 +6,7 @@ from pettingzoo.test import parallel_api_test
 from ray.rllib.algorithms.ppo import PPOConfig
 
 import rllib_novelty
+from cases import all_finite
 from novelty_envs import parallel_env
 from novelty_envs.batched import SUCCESS, TERMINATED
 from novelty_envs.catalog import load_task
@@ -132,7 +133,7 @@ def test_masks_and_death_hold_all_the_way_through(build, recurrent):
     algorithm = build(env="smac-sim/3m", sharing="mace", **{"ppo.recurrent": recurrent, "ppo.rollout_length": 80})
     for _ in range(3):
         row, batch = algorithm.train()["figures"], algorithm.last_batch
-        assert np.isfinite(list(row.values())).all()
+        assert all_finite(row)
         for agent, steps in enumerate(batch[columns.STEPS]):
             masks, dead = steps.observations[steps.before][..., 30:], ~batch[columns.ACTED][agent]
             assert (

@@ -18,6 +18,15 @@ def terminates(outcomes: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
+class Floor:
+    """The map of a task whose agents stand in cells. A cell is `row * columns + column`."""
+
+    walls: np.ndarray  # [row, column] bool: nobody can stand here
+    cells_of: Callable[[np.ndarray], np.ndarray]  # observations [n, size] -> [n, 1] int32
+    bottleneck: np.ndarray  # the cells over which revisit pressure is fitted, if any
+
+
+@dataclass(frozen=True, eq=False)
 class Description:
     """The facts about a task that models and bonuses are built from.
 
@@ -34,10 +43,13 @@ class Description:
     shift: np.ndarray
     milestones: tuple[str, ...]  # the coordination checkpoints, in order
     positions: tuple[int, ...] = ()  # the entries of an observation that are coordinates in [0, 1)
-    num_cells: int = 0  # of a map
+    prize: float | None = None  # the reward for finishing, where it is known
+    floor: Floor | None = None
+    tabular: bool = False  # there are so few observations that MACE's posterior is counted
     keys_of: Callable[[np.ndarray], np.ndarray] | None = None  # what novelty sees -> [n, k] int32, to count by
     masked: bool = False
     view_size: int = 0  # of what novelty sees, where the row holds that apart
+    judged: bool = True  # it says whether an episode succeeded
     resumable: bool = True  # if not, `set_state` starts new episodes
 
     @property

@@ -19,6 +19,7 @@ from rllib_novelty.algorithm.learner import IPPOLearner
 from rllib_novelty.algorithm.module import team_spec
 from rllib_novelty.algorithm.sampler import join
 from rllib_novelty.bonuses.steps import State
+from rllib_novelty.callbacks.diagnostics import Diagnostics
 from rllib_novelty.callbacks.metrics import FIGURES, TeamMetrics
 from rllib_novelty.config.schema import SOLVED_STREAK, TrialConfig
 from rllib_novelty.connectors import columns
@@ -41,7 +42,7 @@ class IPPOConfig(PPOConfig):
         self.trial: TrialConfig | None = None
         self.group_observations = True  # off, every sample is its own row: the same update, for comparison
         self.env_runner_cls = ArrayEnvRunner
-        self.callbacks_class = TeamMetrics
+        self.callbacks_class = [TeamMetrics, Diagnostics]
         self._dont_auto_sync_env_runner_states = True
         # A restarted runner would have lost its episodes. The trial fails instead, and resumes exactly.
         self.restart_failed_env_runners = False
@@ -75,6 +76,8 @@ class IPPO(PPO):
         # The bonuses' state is kept here and nowhere else, whatever the number of runners.
         self.pipeline = build_pipeline(self.trial, self.description)
         self.learner: IPPOLearner = self.learner_group._learner
+        self.diagnostics: Diagnostics = next(one for one in self.callbacks if isinstance(one, Diagnostics))
+        self.diagnostics.start(self.description)
         self.batches, self.seconds = 0, 0.0
         self._streak = 0  # iterations in a row at `stop_at_success`
         self.last_batch: Batch = {}  # for the callbacks
@@ -137,6 +140,7 @@ class IPPO(PPO):
             "weights": tree.map_structure(np.array, learner[COMPONENT_RL_MODULE]),
             "optimizers": learner[COMPONENT_OPTIMIZER],
             "connectors": {type(piece).__name__: piece.get_state() for piece in self.pipeline.connectors},
+            "diagnostics": self.diagnostics.get_state(),
             "sampler": tree.map_structure(lambda *parts: np.concatenate(parts), *samplers),
         }
 
@@ -146,6 +150,7 @@ class IPPO(PPO):
         self.learner.set_state({COMPONENT_RL_MODULE: state["weights"], COMPONENT_OPTIMIZER: state["optimizers"]})
         for piece in self.pipeline.connectors:
             piece.set_state(state["connectors"][type(piece).__name__])
+        self.diagnostics.set_state(state["diagnostics"])
         trial, sampler = self.trial, state["sampler"]
 
         def restore(runner: ArrayEnvRunner) -> None:

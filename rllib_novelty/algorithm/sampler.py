@@ -26,7 +26,7 @@ class Sampler:
             for module, state in zip(modules, self._actor_states, strict=True)
         ]
         self._opening = np.ones((len(modules), num_envs), bool)
-        self._returns = np.zeros(num_envs)
+        self._returns, self._lengths = np.zeros((2, num_envs))
 
     def sample(self, uniforms: np.ndarray) -> Batch:
         """One step of every environment for each of `uniforms` [time, agent, env]. Episodes carry on."""
@@ -71,7 +71,8 @@ class Sampler:
             columns.EXTRINSIC: rewards.transpose(1, 0, 2),
             columns.OUTCOMES: outcomes,
             columns.ENDINGS: endings.transpose(1, 0, 2),
-            columns.EPISODE_RETURN: _running_return(rewards.mean(axis=1), outcomes, self._returns),
+            columns.EPISODE_RETURN: _running_sum(rewards.mean(axis=1), outcomes, self._returns),
+            columns.EPISODE_LENGTH: _running_sum(np.ones(outcomes.shape, np.float32), outcomes, self._lengths),
             columns.MILESTONES_REACHED: milestones,
             columns.ACTOR_STATE: actor_states,
         }
@@ -82,19 +83,21 @@ class Sampler:
             "env": self.env.get_state(),
             "opening": self._opening.T.copy(),
             "returns": self._returns.copy(),
+            "lengths": self._lengths.copy(),
             "actors": self._actor_states.swapaxes(0, 1).copy(),
         }
 
     def set_state(self, state: State) -> None:
         self.env.set_state(state["env"])
         goes_on = self._description.resumable
-        self._opening, self._returns = state["opening"].T | (not goes_on), state["returns"] * goes_on
+        self._opening = state["opening"].T | (not goes_on)
+        self._returns, self._lengths = state["returns"] * goes_on, state["lengths"] * goes_on
         self._actor_states[:] = state["actors"].swapaxes(0, 1)
 
 
 @njit(cache=True)
-def _running_return(rewards: np.ndarray, outcomes: np.ndarray, carried: np.ndarray) -> np.ndarray:
-    """Each episode's sum of rewards so far, [time, env]; `carried` [env] is moved on. Compiled: a recursion."""
+def _running_sum(rewards: np.ndarray, outcomes: np.ndarray, carried: np.ndarray) -> np.ndarray:
+    """Each episode's sum of `rewards` so far, [time, env]; `carried` [env] is moved on. Compiled: a recursion."""
     returns = np.empty(rewards.shape)
     for time in range(len(rewards)):
         for env in range(len(carried)):

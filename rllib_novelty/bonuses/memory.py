@@ -36,7 +36,7 @@ class EpisodeMemory:
         kept, number = distinct_rows(pooled)
         carried = number[len(items) + old["sequence"]]
         *recall, tails, lengths = _lay_out(
-            number, steps.before, steps.after, steps.first, carried, old["lengths"], self._window
+            number, steps.before, steps.after, steps.first, steps.valid, carried, old["lengths"], self._window
         )
         needed, tails = drop_unused(pooled[kept], tails)
         self._state = {"items": needed, "sequence": tails, "lengths": lengths}
@@ -55,6 +55,7 @@ def _lay_out(
     before: np.ndarray,
     after: np.ndarray,
     first: np.ndarray,
+    valid: np.ndarray,
     carried: np.ndarray,
     carried_lengths: np.ndarray,
     window: int,
@@ -69,15 +70,17 @@ def _lay_out(
         for _ in range(carried_lengths[env]):
             sequence[end] = carried[read]
             end, read = end + 1, read + 1
+        stop = end  # steps that are not valid come last in an episode or a batch, and are not carried on
         for time in range(after.shape[0]):
             if first[time, env]:
                 sequence[end] = number[before[time, env]]
-                start, end = end, end + 1
+                start, stop, end = end, end + 1, end + 1
             oldest[time, env], position[time, env] = max(start, end - window), end
             sequence[end] = number[after[time, env]]
             end += 1
-        lengths[env] = min(end - start, window)
-        for index in range(end - lengths[env], end):
+            stop = end if valid[time, env] else stop
+        lengths[env] = min(stop - start, window)
+        for index in range(stop - lengths[env], stop):
             tails[written] = sequence[index]
             written += 1
     return sequence, oldest, position, tails[:written], lengths

@@ -1,7 +1,7 @@
 """One agent's share of a batch, and what an estimator does with it."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -19,6 +19,16 @@ class Steps:
     actions: np.ndarray  # [time, env] int32
     first: np.ndarray  # [time, env] bool: the step opens an episode
     valid: np.ndarray  # [time, env] bool: the agent was there before and after. Other steps are to be ignored
+
+    @classmethod
+    def of(
+        cls, before: np.ndarray, after: np.ndarray, actions: np.ndarray, first: np.ndarray, valid: np.ndarray
+    ) -> Self:
+        """From the observations themselves, [time, env, size] each."""
+        pooled = np.stack([before, after], dtype=np.float32).reshape(-1, before.shape[-1])
+        kept, numbers = distinct_rows(pooled)
+        numbers = numbers.reshape(2, *first.shape)
+        return cls(pooled[kept], numbers[0], numbers[1], actions, first, valid)
 
 
 class Estimator(Protocol):

@@ -8,13 +8,19 @@ from ray.rllib.callbacks.callbacks import RLlibCallback
 
 from novelty_envs.batched import ABORTED, RUNNING, SUCCESS
 from rllib_novelty.connectors import columns
+from rllib_novelty.connectors.columns import Batch
 
 FIGURES = "figures"
 BONUS_COLUMNS = (columns.LIFELONG, columns.EPISODIC, columns.NOVELTY, columns.BONUS, columns.INFLUENCE)
 
 
-def _mean(values: np.ndarray) -> float:
+def mean(values: np.ndarray) -> float:
     return float(values.mean()) if len(values) else math.nan
+
+
+def ended_episodes(batch: Batch) -> np.ndarray:
+    """Their last steps, as flat indices into [time, env]."""
+    return np.flatnonzero((batch[columns.OUTCOMES] != RUNNING) & (batch[columns.OUTCOMES] != ABORTED))
 
 
 class TeamMetrics(RLlibCallback):
@@ -22,17 +28,15 @@ class TeamMetrics(RLlibCallback):
 
     def on_train_result(self, *, algorithm: Any, result: dict[str, Any], **kwargs: Any) -> None:
         batch, env = algorithm.last_batch, algorithm.description
-        ended = (batch[columns.OUTCOMES] != RUNNING) & (batch[columns.OUTCOMES] != ABORTED)
+        ended = ended_episodes(batch)
         figures = {
             "env_steps": algorithm.batches * algorithm.trial.batch_steps,
-            "episodes": int(ended.sum()),
-            "success_rate": _mean(batch[columns.OUTCOMES][ended] == SUCCESS),
-            "return_mean": _mean(batch[columns.EPISODE_RETURN][ended]),
+            "episodes": len(ended),
+            "success_rate": mean(batch[columns.OUTCOMES].take(ended) == SUCCESS) if env.judged else math.nan,
+            "return_mean": mean(batch[columns.EPISODE_RETURN].take(ended)),
             "seconds": algorithm.seconds,
+            "episode_length": mean(batch[columns.EPISODE_LENGTH].take(ended)),
         }
-        reached = batch[columns.MILESTONES_REACHED][ended]
-        for number in range(1, len(env.milestones) + 1):
-            figures[f"milestone_{number}/hit_rate"] = _mean(reached >= number)
         for index, agent in enumerate(env.agents):
             steps = max(np.count_nonzero(batch[columns.ACTED][index]), 1)
             own = {name: float(batch[name][index].sum() / steps) for name in BONUS_COLUMNS if name in batch}

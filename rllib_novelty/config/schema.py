@@ -24,7 +24,13 @@ MAX_UNITS = 64_000_000  # activations of one layer over one agent's batch
 MAX_REMEMBERED = 20_000_000  # agent steps in the episodes that run side by side
 
 # Where an environment family departs from the defaults below, which are GridWorld's.
-_LEARNED = {"novelty.lifelong": "rnd", "novelty.episodic": "distance", "novelty.coef": 1, "ppo.num_envs": 32}
+_LEARNED = {
+    "novelty.lifelong": "rnd",
+    "novelty.episodic": "distance",
+    "novelty.coef": 1,
+    "ppo.num_envs": 32,
+    "steps": 5_000_000,
+}
 FAMILY_DEFAULTS: dict[str, dict[str, Any]] = {
     "grid": {},
     "overcooked": _LEARNED,
@@ -88,7 +94,7 @@ class TrialConfig(Document):
     scheme: Annotated[str, BeforeValidator(_one_of(*SCHEMES))] = "hybrid"
     sharing: Annotated[str, BeforeValidator(_one_of(*SHARINGS))] = "local"
     seed: Whole = Field(0, ge=0)
-    steps: Whole = Field(10_000_000, ge=1)
+    steps: Whole = Field(30_000_000, ge=1)
     stop_at_success: Annotated[Real | None, _NoneAsNull] = Field(None, gt=0, le=1)
     novelty: Novelty = Novelty()
     ppo: Ppo = Ppo()

@@ -23,6 +23,7 @@ OUTCOMES = "outcomes"  # [time, env]
 ENDINGS = "endings"  # how the step left each agent's own episode
 ACTED = "acted"  # the agent was neither dead nor absent
 EPISODE_RETURN = "episode_return"  # [time, env]: extrinsic, so far, mean over agents
+EPISODE_LENGTH = "episode_length"  # [time, env]: so far
 MILESTONES_REACHED = "milestones_reached"  # [time, env]
 ACTOR_STATE = "actor_state"  # [agent, hidden, env] as the batch began; hidden is 0 unless recurrent
 

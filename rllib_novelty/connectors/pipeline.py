@@ -20,7 +20,7 @@ from rllib_novelty.seeding import Stream, generator
 def _influence(config: TrialConfig, env: Description) -> AddInfluence:
     """The posterior is counted on GridWorld, and a network elsewhere."""
     coef, agents = config.novelty.influence_coef, range(env.num_agents)
-    if env.num_cells:
+    if env.tabular:
         return AddInfluence([CountedPosterior(env.num_actions) for _ in agents], NoveltyLevels(), coef)
     rngs = [partial(generator, config.seed, Stream.POSTERIOR, agent) for agent in agents]
     return AddInfluence([NeuralPosterior(env, rng) for rng in rngs], None, coef)

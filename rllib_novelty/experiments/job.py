@@ -67,7 +67,7 @@ class Job:
         if self.is_over:
             return
         with self._writing():
-            self._folder.append(report.rows)
+            self._folder.append(report.rows, report.visit_maps)
             self.recent.extend(report.rows)
             if report.error:
                 self.end("failed", report.error)

@@ -9,10 +9,12 @@ import traceback
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from ray import tune
 from ray.exceptions import RayError
 
 from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.runs import visits
 from rllib_novelty.runs.checkpoint import pack, unpack
 from rllib_novelty.runs.trial_folder import Row
 
@@ -33,6 +35,7 @@ class Report:
     checkpoint: bytes | None = None  # the state after the last of the rows
     finished: bool = False
     error: str | None = None
+    visit_maps: dict[int, np.ndarray] = field(default_factory=dict)  # by iteration
 
 
 class Worker(tune.Trainable):
@@ -76,6 +79,9 @@ class Worker(tune.Trainable):
         deadline = time.monotonic() + self._interval
         while not self._algorithm.finished and (not report.rows or time.monotonic() < deadline):
             report.rows.append(self._algorithm.train()[FIGURES])
+            is_due = self._algorithm.finished or visits.is_kept(self._algorithm.batches)
+            if is_due and (maps := self._algorithm.diagnostics.visit_maps()) is not None:
+                report.visit_maps[self._algorithm.batches] = maps
         start = time.process_time()
         report.checkpoint, report.finished = pack(self._algorithm.get_state()), self._algorithm.finished
         self._interval = max(self._order.report_seconds, WORK_PER_PACKING * (time.process_time() - start))

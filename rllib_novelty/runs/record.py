@@ -30,18 +30,33 @@ def _commit() -> str | None:
     return subprocess.run(command, cwd=clone, capture_output=True, text=True, check=False).stdout.strip() or None
 
 
+class TaskFacts(BaseModel):
+    """What a report needs to know of the task, on a machine that may lack its package."""
+
+    milestones: list[str] = []
+    prize: float | None = None
+    cells: int | None = None  # that an agent can stand in
+    judged: bool = True  # it says whether an episode succeeded
+
+
 class Record(BaseModel):
     format: Literal[1] = 1
     status: Status
     error: str | None = None
     config: TrialConfig
     varied: list[str]  # the grid's keys, in which other trials in the same folder may differ
+    task: TaskFacts = TaskFacts()
     versions: dict[str, str]
     git_commit: str | None
 
     @classmethod
     def new(cls, config: TrialConfig, varied: list[str]) -> "Record":
-        return cls(status="running", config=config, varied=varied, versions=_versions(), git_commit=_commit())
+        env = config.task().describe()
+        cells = int((~env.floor.walls).sum()) if env.floor else None
+        task = TaskFacts(milestones=list(env.milestones), prize=env.prize, cells=cells, judged=env.judged)
+        return cls(
+            status="running", config=config, varied=varied, task=task, versions=_versions(), git_commit=_commit()
+        )
 
     @classmethod
     def read(cls, folder: Path) -> "Record":

@@ -6,11 +6,12 @@ import os
 import time
 from pathlib import Path
 
+import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from novelty_envs.documents import InputError
-from rllib_novelty.runs import record
+from rllib_novelty.runs import record, visits
 from rllib_novelty.runs.checkpoint import DamagedCheckpointError, unpack
 
 METRICS = "metrics.csv"
@@ -48,20 +49,20 @@ class TrialFolder:
         """Newest first."""
         return sorted(self.path.glob(CHECKPOINT.format("[0-9]" * 8)), reverse=True)
 
-    def rewind(self) -> tuple[bytes | None, list[Row]]:
-        """The newest sound checkpoint and the rows up to it. Later rows are dropped: they will come again."""
-        data, iterations, damaged = None, 0, []
+    def newest(self) -> tuple[bytes | None, int, list[Path]]:
+        """The newest sound checkpoint, its iteration, and the damaged ones after it."""
+        damaged: list[Path] = []
         for path in self.checkpoints():
             try:
-                iterations = int(unpack(content := path.read_bytes())["batches"])
+                return (content := path.read_bytes()), int(unpack(content)["batches"]), damaged
             except DamagedCheckpointError as error:
-                log.warning(
-                    "%s is damaged (%s). Going back to the checkpoint before it, or the start.", path, error
-                )
+                log.warning("%s is damaged (%s). Going back to the checkpoint before it, if any.", path, error)
                 damaged.append(path)
-            else:
-                data = content
-                break
+        return None, 0, damaged
+
+    def rewind(self) -> tuple[bytes | None, list[Row]]:
+        """The newest sound checkpoint and the rows up to it. Later rows are dropped: they will come again."""
+        data, iterations, damaged = self.newest()
         metrics = self.path / METRICS
         lines = metrics.read_bytes().splitlines()[: iterations + 1] if iterations and metrics.exists() else []
         if iterations and len(lines) <= iterations:
@@ -78,17 +79,26 @@ class TrialFolder:
         replace(metrics, b"".join(line + b"\n" for line in lines))
         for path in self.path.glob(EVENTS.format("*")):
             path.unlink()
-        self._append_events(rows)
+        maps = {}
+        for iteration, path in visits.files(self.path).items():
+            if iteration <= iterations:
+                maps[iteration] = visits.read(path)
+            else:
+                path.unlink()
+        self._append_events(rows, maps)
         return data, rows
 
-    def append(self, rows: list[Row]) -> None:
+    def append(self, rows: list[Row], maps: dict[int, np.ndarray]) -> None:
+        """`maps` are visit maps by iteration."""
         with (self.path / METRICS).open("a", newline="") as file:
             if rows and not file.tell():
                 file.write(",".join(rows[0]) + "\n")
             file.writelines(",".join(map(_cell, row.values())) + "\n" for row in rows)
-        self._append_events(rows)
+        for iteration, counts in maps.items():
+            replace(self.path / visits.FILE.format(f"{iteration:08d}"), visits.to_bytes(counts))
+        self._append_events(rows, maps)
 
-    def _append_events(self, rows: list[Row]) -> None:
+    def _append_events(self, rows: list[Row], maps: dict[int, np.ndarray]) -> None:
         with self._events.open("ab") as file:
             writer = RecordWriter(file)
             if not file.tell():
@@ -98,6 +108,13 @@ class TrialFolder:
                 for name, value in row.items():
                     if name != "env_steps" and not math.isnan(value):
                         event.summary.value.add(tag=name if "/" in name else f"team/{name}", simple_value=value)
+                writer.write(event.SerializeToString())
+            for team in maps.values():
+                event = Event(wall_time=time.time(), step=int(team[0].clip(min=0).sum()))  # a visit for each step
+                for agent, counts in enumerate(team):
+                    event.summary.value.add(
+                        tag=f"visits/agent_{agent}", image={"encoded_image_string": visits.png(counts)}
+                    )
                 writer.write(event.SerializeToString())
 
     def save(self, checkpoint: bytes, iterations: int) -> None:

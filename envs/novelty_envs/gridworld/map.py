@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from novelty_envs.batched import MAX_STEPS, BatchedEnv, Description
+from novelty_envs.batched import MAX_STEPS, BatchedEnv, Description, Floor
 from novelty_envs.documents import Document, Whole
 from novelty_envs.drawing import check_starts, marks_of, place_of, tidy
 from novelty_envs.gridworld.env import GridWorld, cells_of
-from novelty_envs.gridworld.rules import Rules
+from novelty_envs.gridworld.rules import REWARD, Rules
 
 MAX_SIDE = 1000
 MARKS = "#." + string.digits + string.ascii_letters
@@ -112,7 +112,9 @@ class GridMap(Document):
         return self
 
     def describe(self) -> Description:
-        rows = self.grid.splitlines()
+        walls = marks_of(self.grid) == "#"
+        cells = partial(cells_of, shape=walls.shape)
+        bottleneck = np.flatnonzero(self.bottleneck.mask(walls.shape) & ~walls if self.bottleneck else [])
         ones = np.ones(2 + len(self.doors), np.float32)
         return Description(
             num_agents=len(self._drawn(string.digits)),
@@ -124,8 +126,10 @@ class GridMap(Document):
             shift=-ones,
             milestones=tuple(map(str, self.checkpoints)),
             positions=(0, 1),
-            num_cells=len(rows) * len(rows[0]),
-            keys_of=partial(cells_of, shape=(len(rows), len(rows[0]))),
+            prize=REWARD,
+            floor=Floor(walls, cells, bottleneck),
+            tabular=True,
+            keys_of=cells,
         )
 
     def batched(self, seeds: Sequence[int]) -> BatchedEnv:

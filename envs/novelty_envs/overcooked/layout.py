@@ -2,13 +2,14 @@
 
 import ast
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from novelty_envs.batched import MAX_STEPS, BatchedEnv, Description
+from novelty_envs.batched import MAX_STEPS, BatchedEnv, Description, Floor
 from novelty_envs.documents import Document, InputError, Real, Whole, read_bytes
 from novelty_envs.drawing import check_starts, marks_of, place, tidy
 from novelty_envs.overcooked.env import Kitchen, PackageKitchen
@@ -37,6 +38,10 @@ def read_layout(path: Path) -> dict[str, Any]:
         keys = [ast.literal_eval(key) for key in tree.keys if key]
         raise InputError(f"{path}: {max(keys, key=keys.count)}: given twice")
     return data | {"family": "overcooked"}
+
+
+def _cells_of(observations: np.ndarray, width: int) -> np.ndarray:
+    return (observations[:, 1:2] * width + observations[:, :1]).astype(np.int32)
 
 
 class Order(Document):
@@ -87,7 +92,7 @@ class Layout(Document):
 
     def describe(self) -> Description:
         package = self.package()
-        place, soup = list(package.mdp.shape), [package.capacity] * 2
+        place, soup, width = list(package.mdp.shape), [package.capacity] * 2, package.mdp.width
         # The size of each entry of an observation, in the order of `rules.observe`.
         sizes = np.array(
             place
@@ -111,6 +116,10 @@ class Layout(Document):
             scale=1 / sizes,
             shift=0 * sizes,
             milestones=tuple(f"{item} handed over" for item in self.handovers),
+            prize=float(package.values.max()),
+            floor=Floor(
+                np.isin(marks_of(self.grid), list(FIXTURES)), partial(_cells_of, width=width), np.arange(0)
+            ),
         )
 
     def batched(self, seeds: Sequence[int]) -> BatchedEnv:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from novelty_envs.batched import MAX_STEPS, BatchedEnv, Description
 from novelty_envs.documents import Document, Whole
-from novelty_envs.smac.battles import BATTLES
+from novelty_envs.smac.battles import BATTLES, WIN_REWARD
 from novelty_envs.smac.game import Games
 from novelty_envs.smac.simulator import Simulator
 
@@ -31,6 +31,7 @@ class Scenario(Document):
             scale=ones,
             shift=0 * ones,
             milestones=(),
+            prize={"win": WIN_REWARD, "sign": 1.0}.get(self.reward),
             masked=True,
             resumable=self.family == "smac-sim",
         )

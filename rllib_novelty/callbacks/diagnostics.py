@@ -1,0 +1,70 @@
+"""The figures that say where a team is stuck."""
+
+import math
+from typing import Any
+
+import numpy as np
+from ray.rllib.callbacks.callbacks import RLlibCallback
+
+from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, Description
+from rllib_novelty.bonuses.steps import State
+from rllib_novelty.callbacks.coverage import Revisits, Visits
+from rllib_novelty.callbacks.metrics import FIGURES, ended_episodes, mean
+from rllib_novelty.connectors import columns
+from rllib_novelty.connectors.columns import Batch
+
+
+class Diagnostics(RLlibCallback):
+    """Adds to `TeamMetrics`' row. What it has counted is in the trial's checkpoint."""
+
+    def start(self, env: Description) -> None:
+        self._env, self._episodes = env, 0
+        self._first_hits = np.full(len(env.milestones) + 1, math.nan)  # the last is the first success
+        self._visits = [Visits(env.floor) for _ in env.agents] if env.floor else []
+        self._revisits = [Revisits(env) for _ in env.agents]
+
+    def on_train_result(self, *, algorithm: Any, result: dict[str, Any], **kwargs: Any) -> None:
+        result[FIGURES] |= self.measure(algorithm.last_batch)
+
+    def measure(self, batch: Batch) -> dict[str, float]:
+        figures = self._funnel(batch)
+        for index, (agent, steps) in enumerate(zip(self._env.agents, batch[columns.STEPS], strict=True)):
+            endings = batch[columns.ENDINGS][index]
+            took_part = batch[columns.ACTED][index] | ~steps.first  # an absent agent opens and ends at every step
+            closed = self._revisits[index].add(steps, (endings != RUNNING) & (endings != ABORTED) & took_part)
+            own = {"distinct_states": mean(closed[:, 0]), "most_visits": mean(closed[:, 1])}
+            own |= self._visits[index].add(steps) if self._visits else {}
+            figures |= {f"{agent}/{name}": value for name, value in own.items()}
+        return figures
+
+    def _funnel(self, batch: Batch) -> dict[str, float]:
+        """Episodes are numbered from 1 in the order in which they end."""
+        ended = ended_episodes(batch)
+        reached = batch[columns.MILESTONES_REACHED].take(ended)
+        hits = [reached > number for number in range(len(self._env.milestones))]
+        for stage, hit in enumerate([*hits, batch[columns.OUTCOMES].take(ended) == SUCCESS]):
+            if math.isnan(self._first_hits[stage]) and hit.any():
+                self._first_hits[stage] = self._episodes + hit.argmax() + 1
+        self._episodes += len(ended)
+        *first_hits, first_success = (math.nan if math.isnan(first) else int(first) for first in self._first_hits)
+        figures = {"first_success": first_success}
+        for number, (hit, first) in enumerate(zip(hits, first_hits, strict=True), 1):
+            figures |= {f"milestone_{number}/hit_rate": mean(hit), f"milestone_{number}/first_hit": first}
+        return figures
+
+    def visit_maps(self) -> np.ndarray | None:
+        """[agent, row, column], where the task has a floor."""
+        return np.stack([visits.on_map() for visits in self._visits]) if self._visits else None
+
+    def _parts(self) -> dict[str, Visits | Revisits]:
+        parts: list[Visits | Revisits] = [*self._visits, *self._revisits]
+        return {f"{type(part).__name__}_{index % self._env.num_agents}": part for index, part in enumerate(parts)}
+
+    def get_state(self) -> State:
+        own = {"episodes": self._episodes, "first_hits": self._first_hits.copy()}
+        return own | {name: part.get_state() for name, part in self._parts().items()}
+
+    def set_state(self, state: State) -> None:
+        self._episodes, self._first_hits = int(state["episodes"]), state["first_hits"].copy()
+        for name, part in self._parts().items():
+            part.set_state(state[name])
