@@ -51,6 +51,8 @@ class Description:
     view_size: int = 0  # of what novelty sees, where the row holds that apart
     judged: bool = True  # it says whether an episode succeeded
     resumable: bool = True  # if not, `set_state` starts new episodes
+    continuous: bool = False  # an action is a vector of `num_actions` numbers
+    seats: Callable[[Any, Any, Any], tuple[int, np.ndarray, int]] | None = None  # takes the place of `seat`
 
     @property
     def agents(self) -> list[str]:
@@ -72,7 +74,16 @@ class Description:
         return self.scale * rows[:, : len(self.scale)] + self.shift
 
     def present(self, rows: np.ndarray) -> np.ndarray:
-        return rows[:, self.mask_columns].any(axis=1) if self.masked else np.ones(len(rows), bool)
+        return np.asarray(rows[:, self.mask_columns].any(axis=1)) if self.masked else np.ones(len(rows), bool)
+
+    def seat(self, name: Any, observation: Any, info: dict) -> tuple[int, np.ndarray, int]:
+        """From what PettingZoo or RLlib hands an agent: its number, its row, and the number of its first action."""
+        if self.seats:
+            return self.seats(name, observation, info)
+        row = np.append(observation, info.get("action_mask", ()))[: self.row_size].astype(np.float32)
+        if len(row) < self.row_size or name not in self.agents:
+            raise ValueError(f"expected one of {self.agents}, its observation, and its info if the task has masks")
+        return self.agents.index(name), row * info.get("alive", True), 0
 
 
 class BatchedEnv(Protocol):
@@ -100,6 +111,7 @@ class BatchedEnv(Protocol):
 
     def close(self) -> None:
         """End whatever processes it started."""
+        return
 
 
 class Task(Protocol):

@@ -7,12 +7,15 @@ from typing import Any
 from novelty_envs.batched import Task
 from novelty_envs.documents import InputError, nearest, read_mapping, validate
 from novelty_envs.gridworld.map import GridMap
+from novelty_envs.outside.adapter import Adapter
+from novelty_envs.outside.task import Outside
 from novelty_envs.overcooked.layout import Layout, read_layout
 from novelty_envs.smac.battles import BATTLES
 from novelty_envs.smac.scenario import Scenario
+from novelty_envs.user_code import is_reference
 
 _HERE = Path(__file__).parent
-_FAMILIES: dict[str, Any] = {"overcooked": Layout, "smac": Scenario, "smac-sim": Scenario}
+_FAMILIES: dict[str, Any] = {"overcooked": Layout, "smac": Scenario, "smac-sim": Scenario, "outside": Outside}
 _FILES = {
     f"{family}/{path.stem}": path
     for family, files in (("grid", "gridworld/maps/*.yaml"), ("overcooked", "overcooked/layouts/*.layout"))
@@ -43,8 +46,18 @@ def _definition(name: str) -> dict[str, Any]:
     return read_layout(path) if path.suffix.lower() == ".layout" else read_mapping(path)
 
 
-def load_task(name_or_file: str | Path, env_config: Mapping[str, Any] | None = None) -> Task:
-    """The keys of `env_config` take the place of those in the environment's file."""
+def load_task(
+    name_or_file: str | Path, env_config: Mapping[str, Any] | None = None, adapter: Adapter | None = None
+) -> Task:
+    """The keys of `env_config` take the place of those in the environment's file, or go to a user's factory."""
+    if is_reference(str(name_or_file)):
+        return Outside.probe(str(name_or_file), env_config or {}, adapter or Adapter())
+    if adapter:
+        raise InputError(
+            f"adapter: is for an environment given as file.py:factory or module:factory, not {name_or_file}"
+        )
+    if str(name_or_file).endswith(".py"):
+        raise InputError(f"{name_or_file}: name the factory too, as in {Path(name_or_file).name}:make_env")
     definition = _definition(str(name_or_file))
     try:
         return task_from(definition | dict(env_config or {}))

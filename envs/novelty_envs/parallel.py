@@ -9,6 +9,7 @@ from pettingzoo import ParallelEnv
 
 from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, BatchedEnv, Description, Task, terminates
 from novelty_envs.catalog import load_task
+from novelty_envs.documents import InputError
 
 PerAgent = dict[str, Any]
 
@@ -25,13 +26,15 @@ class ParallelView(ParallelEnv):
     """Masks are in the infos. A dead agent stays, with action 0 alone, since the team's reward is still its own."""
 
     def __init__(self, task: Task, render_mode: str | None = "rgb_array") -> None:
+        if task.family == "outside":
+            raise InputError("expected a built-in environment, a map or a layout. Call your own factory directly")
         self.description = facts = task.describe()
         self.metadata = {"name": task.family, "render_modes": ["rgb_array"]}
         self.render_mode = render_mode
         self.possible_agents = facts.agents
         self.agents: list[str] = []
         self.observation_spaces = {agent: Box(facts.low, facts.high, dtype=np.float32) for agent in facts.agents}
-        self.action_spaces = {agent: Discrete(facts.num_actions) for agent in facts.agents}
+        self.action_spaces: PerAgent = {agent: Discrete(facts.num_actions) for agent in facts.agents}
         self._task, self._infos = task, dict[str, Any]()
         self._env: BatchedEnv | None = None  # until the first reset, so that asking for spaces starts no game
 

@@ -27,7 +27,7 @@ class ActorCritic(TorchRLModule, ValueFunctionAPI):
     def setup(self) -> None:
         config: TrialConfig = self.model_config["trial"]
         env, model = config.task().describe(), config.model
-        self.encoding = Encoding(env.scale, env.shift, np.array(env.positions if model.sines else (), np.int64))
+        self.encoding = Encoding.of(env, model.sines)
         self.mask_columns = env.mask_columns
         rng = generator(config.seed, Stream.POLICY, self.model_config["agent"])
         self.actor, self.critic = (

@@ -1,15 +1,17 @@
 """One trial's folder, read back."""
 
 import io
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from novelty_envs.documents import InputError
 from rllib_novelty.config.schema import SOLVED_RATE, SOLVED_STREAK, TrialConfig
-from rllib_novelty.runs import record
+from rllib_novelty.runs import record, visits
 from rllib_novelty.runs.trial_folder import METRICS
 
 LEADING_COLUMNS = ["env_steps", "episodes", "success_rate", "return_mean", "seconds"]
@@ -22,28 +24,59 @@ class Run:
     status: str
     error: str | None
     metrics: pd.DataFrame
+    task: record.TaskFacts
+    folder: Path
 
-    @property
+    @cached_property
     def solved_at(self) -> int | None:
         """The environment steps at the end of the first five iterations in a row with 90% success."""
         streak = (self.metrics["success_rate"] >= SOLVED_RATE).rolling(SOLVED_STREAK).sum()
         steps = self.metrics["env_steps"][streak == SOLVED_STREAK]
         return int(steps.iloc[0]) if len(steps) else None
 
+    @property
+    def env_steps(self) -> int:
+        return len(self.metrics) * self.config.batch_steps
+
     def final(self, column: str) -> float:
         """A figure's mean over the episodes of the last five iterations."""
-        last = self.metrics.tail(SOLVED_STREAK)
-        episodes = last["episodes"].sum()
-        return float((last[column] * last["episodes"]).sum() / episodes) if episodes else math.nan
+        return float(self.pooled(column, [max(len(self.metrics) - SOLVED_STREAK, 0), len(self.metrics)])[0])
+
+    def pooled(self, column: str, edges: Sequence[int] | np.ndarray) -> np.ndarray:
+        """A figure's mean over the episodes between each two neighbouring `edges`, which count iterations."""
+        values = self.values(column)
+        episodes = np.where(np.isnan(values), 0, self.values("episodes"))
+        sums = np.pad(np.nancumsum([values * episodes, episodes], axis=1), ((0, 0), (1, 0)))
+        total, count = np.diff(sums[:, np.minimum(edges, len(values))])
+        return np.divide(total, count, out=np.full(len(total), np.nan), where=count > 0)
+
+    def values(self, column: str) -> np.ndarray:
+        """A column, all NaN if the run has none of that name. `*/NAME` is the mean over the agents."""
+        found = self.of_agents(column[2:]) if column.startswith("*/") else self.metrics.filter([column])
+        return found.astype(float).mean(axis=1).to_numpy() if found.size else np.full(len(self.metrics), np.nan)
+
+    def of_agents(self, name: str) -> pd.DataFrame:
+        return self.metrics.filter(regex=rf"^agent_\d+/{name}$")
+
+    def visit_maps(self) -> dict[int, np.ndarray]:
+        """By environment steps: the visits until then, [agent, row, column], with -1 where nobody can stand."""
+        kept = visits.files(self.folder).items()
+        return {iteration * self.config.batch_steps: visits.read(path) for iteration, path in kept}
 
 
 def read_run(folder: str | Path) -> Run:
     """A trial's settings, status and metrics. It may be unfinished, failed, or still running."""
     folder = Path(folder)
     if not (folder / record.FILE).is_file():
-        raise InputError(f"{folder} is not a trial's folder: it has no {record.FILE}")
+        inside = min(folder.glob(f"*/{record.FILE}"), default=None)
+        hint = f". Name one of those in it, such as {inside.parent}" if inside else f": it has no {record.FILE}"
+        raise InputError(f"{folder} is not a trial's folder{hint}")
     held = record.Record.read(folder)
     written = (folder / METRICS).read_bytes() if (folder / METRICS).exists() else b""
     whole_lines = written[: written.rfind(b"\n") + 1]  # a kill or a writer may have left half of one
-    metrics = pd.read_csv(io.BytesIO(whole_lines)) if whole_lines else pd.DataFrame(columns=LEADING_COLUMNS)
-    return Run(folder.name, held.config, held.status, held.error, metrics)
+    try:
+        metrics = pd.read_csv(io.BytesIO(whole_lines or ",".join(LEADING_COLUMNS).encode())).apply(pd.to_numeric)
+        metrics[LEADING_COLUMNS]
+    except (ValueError, KeyError):
+        raise InputError(f"{folder / METRICS} is not as `train` wrote it: numbers, parted by commas") from None
+    return Run(folder.resolve().name, held.config, held.status, held.error, metrics, held.task, folder)

@@ -58,16 +58,25 @@ class EmbeddingNovelty:
         return self._head(self._encoder(torch.from_numpy(self._scale(steps.observations[used]))), *rows)
 
     def learn(self, steps: Steps) -> Losses:
-        """The accuracy is that on the first minibatch, before any training on this batch."""
-        parts, actions, accuracy = minibatches(steps), torch.from_numpy(steps.actions.ravel()).long(), None
+        """The accuracy is that on the first minibatch, before any training on this batch.
+
+        Continuous actions are fitted by their squared error, and have no accuracy.
+        """
+        parts, is_discrete, accuracy = minibatches(steps), steps.actions.ndim == 2, None
+        actions = torch.tensor(steps.actions.reshape(steps.valid.size, -1).T)
 
         def loss(samples: np.ndarray) -> torch.Tensor:
-            return -self._logits(steps, samples).log_softmax(dim=0).gather(0, actions[samples][None]).mean()
+            outputs, taken = self._logits(steps, samples), actions[:, samples]
+            return (
+                -outputs.log_softmax(dim=0).gather(0, taken.long()).mean()
+                if is_discrete
+                else (outputs - taken).square().mean()
+            )
 
-        if parts:
+        if parts and is_discrete:
             with torch.no_grad():
                 guesses = self._logits(steps, parts[0]).max(dim=0).indices
-            accuracy = (guesses == actions[parts[0]]).float().mean().item()
+            accuracy = (guesses == actions[0, parts[0]]).float().mean().item()
         mean_loss = self._trainer.fit([partial(loss, samples) for samples in parts])
         return {"encoder_loss": mean_loss, "encoder_accuracy": accuracy}
 

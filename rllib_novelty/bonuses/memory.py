@@ -27,11 +27,9 @@ class EpisodeMemory:
 
         Returns the distinct items, those carried over from earlier batches included, and the `Recall`.
         """
-        old = self._state or {
-            "items": items[:0],
-            "sequence": np.zeros(0, np.int32),
-            "lengths": np.zeros(steps.first.shape[1], np.int32),
-        }
+        old, num_envs = self._state, steps.first.shape[1]
+        if len(old.get("lengths", ())) != num_envs:  # also when stock PPO is restored with other EnvRunners
+            old = {"items": items[:0], "sequence": np.zeros(0, np.int32), "lengths": np.zeros(num_envs, np.int32)}
         pooled = np.concatenate([items, old["items"]])
         kept, number = distinct_rows(pooled)
         carried = number[len(items) + old["sequence"]]

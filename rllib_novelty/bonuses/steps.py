@@ -16,7 +16,7 @@ class Steps:
     observations: np.ndarray  # [row, size] float32
     before: np.ndarray  # [time, env] int32: the row that the agent acted on
     after: np.ndarray  # [time, env] int32: the row that the step led to, even where the episode ended
-    actions: np.ndarray  # [time, env] int32
+    actions: np.ndarray  # [time, env] int32, or [time, env, number] float32 if continuous
     first: np.ndarray  # [time, env] bool: the step opens an episode
     valid: np.ndarray  # [time, env] bool: the agent was there before and after. Other steps are to be ignored
 

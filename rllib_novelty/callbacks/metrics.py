@@ -11,7 +11,6 @@ from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
 
 FIGURES = "figures"
-BONUS_COLUMNS = (columns.LIFELONG, columns.EPISODIC, columns.NOVELTY, columns.BONUS, columns.INFLUENCE)
 
 
 def mean(values: np.ndarray) -> float:
@@ -38,9 +37,7 @@ class TeamMetrics(RLlibCallback):
             "episode_length": mean(batch[columns.EPISODE_LENGTH].take(ended)),
         }
         for index, agent in enumerate(env.agents):
-            steps = max(np.count_nonzero(batch[columns.ACTED][index]), 1)
-            own = {name: float(batch[name][index].sum() / steps) for name in BONUS_COLUMNS if name in batch}
-            own |= batch[columns.LOSSES][index]
+            own = columns.bonus_figures(batch, index)
             own["distinct_observations"] = len(batch[columns.STEPS][index].observations)
             figures |= {f"{agent}/{name}": math.nan if value is None else value for name, value in own.items()}
         result[FIGURES] = figures

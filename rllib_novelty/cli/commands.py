@@ -34,7 +34,7 @@ def _assignments(flag: str, texts: list[str] | None, template: str) -> dict[str,
 
 
 @contextmanager
-def _exit_codes() -> Iterator[None]:
+def _exit_codes(on_interrupt: str = "Interrupted.") -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -48,43 +48,90 @@ def _exit_codes() -> Iterator[None]:
         printing.problem(f"error: {error}")
         raise typer.Exit(1) from None
     except KeyboardInterrupt:
-        printing.problem("Interrupted. Every trial is saved: run the same command again to go on.")
+        printing.problem(on_interrupt)
         raise typer.Exit(130) from None
+
+
+Config = Annotated[str, typer.Argument(metavar="CONFIG_OR_PRESET", help="A YAML file, a preset or an environment.")]
+Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
+Grid = Annotated[list[str] | None, typer.Option(metavar="KEY=A,B", help="Run every one of these values.")]
+
+
+def _changes(overrides: list[str] | None, grid: list[str] | None) -> dict[str, Any]:
+    return {"overrides": _assignments("--set", overrides, "{}"), "grid": _assignments("--grid", grid, "[{}]")}
+
+
+@app.callback()
+def _before_any_command() -> None:
+    os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")  # or a stray call after shutdown starts another Ray
+    logging.getLogger("rllib_novelty").handlers = [printing.Warnings()]
 
 
 @app.command()
 def train(
-    config: Annotated[
-        str, typer.Argument(metavar="CONFIG_OR_PRESET", help="A YAML file, a preset or an environment.")
-    ],
-    overrides: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
-    ] = None,
-    grid: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=A,B", help="Run every one of these values.")
-    ] = None,
+    config: Config,
+    overrides: Overrides = None,
+    grid: Grid = None,
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="A folder or storage URI. Default: runs/NAME.")
     ] = None,
     address: Annotated[str | None, typer.Option(help="A running Ray cluster: auto, or HOST:PORT.")] = None,
     checkpoint_seconds: Annotated[float, typer.Option(help="Time between a trial's saves.")] = 60.0,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the trials, and start nothing.")] = False,
+    report: Annotated[bool, typer.Option(help="End by writing DIR/report, unless DIR is a URI.")] = True,
 ) -> None:
     """Train a grid of trials, or go on with one."""
-    os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")  # or a stray call after shutdown starts another Ray
-    logging.getLogger("rllib_novelty").addHandler(printing.Warnings())
-    with _exit_codes():
-        changes: dict[str, Any] = {
-            "overrides": _assignments("--set", overrides, "{}"),
-            "grid": _assignments("--grid", grid, "[{}]"),
-            "out": out,
-        }
+    with _exit_codes("Interrupted. Every trial is saved: run the same command again to go on."):
+        changes: dict[str, Any] = _changes(overrides, grid) | {"out": out}
         if dry_run:
             printing.plan(rllib_novelty.dry_run(config, **changes))
-        else:
-            printing.study(
-                rllib_novelty.train(config, address=address, checkpoint_seconds=checkpoint_seconds, **changes)
-            )
+            return
+        study = rllib_novelty.train(config, address=address, checkpoint_seconds=checkpoint_seconds, **changes)
+        printing.study(study)
+        if report and "://" not in study.out:
+            print(f"Report:      {rllib_novelty.report(study.out)}")
+
+
+@app.command("report")
+def write_report(
+    folders: Annotated[
+        list[str], typer.Argument(metavar="DIR...", help="Folders or URIs with runs in or below them.")
+    ],
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Default: DIR/report for one folder, ./report for several.")
+    ] = None,
+) -> None:
+    """Write one HTML page of curves, statistics and diagnoses, with its figures and tables as files."""
+    with _exit_codes():
+        print(f"Report: {rllib_novelty.report(*folders, out=out)}")
+
+
+@app.command()
+def play(
+    folder: Annotated[str, typer.Argument(metavar="RUN_DIR", help="One trial's folder.")],
+    episodes: Annotated[int, typer.Option(metavar="N", help="How many to play.")] = 10,
+    greedy: Annotated[bool, typer.Option("--greedy", help="Take the likeliest action, and sample none.")] = False,
+    gif: Annotated[str | None, typer.Option(metavar="FILE", help="Write the first episode there.")] = None,
+    seed: Annotated[int, typer.Option(help="For the actions and the environment.")] = 0,
+    trust_code: Annotated[
+        bool, typer.Option("--trust-code", help="Run the Python code of the run's environment.")
+    ] = False,
+) -> None:
+    """Play a trial's saved policies, without learning."""
+    with _exit_codes():
+        played = rllib_novelty.play(
+            folder, episodes=episodes, greedy=greedy, gif=gif, seed=seed, trust_code=trust_code
+        )
+    printing.episodes(played, gif)
+
+
+@app.command()
+def check(config: Config, overrides: Overrides = None, grid: Grid = None) -> None:
+    """Step the environment and the bonuses for a few seconds, and say what is wrong."""
+    with _exit_codes():
+        findings = rllib_novelty.check(config, **_changes(overrides, grid))
+    printing.findings(findings)
+    raise typer.Exit(any(finding.level == "problem" for finding in findings))
 
 
 @app.command("list")

@@ -1,5 +1,6 @@
 """What the commands print. Names and paths go through `Text` or `out`, which read no markup."""
 
+import itertools
 import json
 import logging
 import math
@@ -17,6 +18,9 @@ import rllib_novelty
 from rllib_novelty.config import schema
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from rllib_novelty.checks.findings import Finding
     from rllib_novelty.experiments.study import Study
     from rllib_novelty.runs.plan import PlannedTrial
 
@@ -74,6 +78,20 @@ def plan(trials: list["PlannedTrial"]) -> None:
 
 def _yaml(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
+
+
+def episodes(played: "pd.DataFrame", gif: str | None) -> None:
+    if played["success"].notna().all():
+        print(f"Succeeded in {played['success'].sum()} of {len(played)} episodes.")
+    print(f"Mean return {played['return'].mean():.4g}, mean length {played['length'].mean():.1f}.")
+    if gif:
+        print(f"Replay of the first episode: {gif}")
+
+
+def findings(found: list["Finding"]) -> None:
+    for subject, own in itertools.groupby(found, lambda finding: finding.subject):
+        print(subject, *(f"  {finding.level:<9}{finding.text}" for finding in own), sep="\n")
+    print(f"Problems: {sum(finding.level == 'problem' for finding in found) or 'none'}.")
 
 
 def names() -> None:

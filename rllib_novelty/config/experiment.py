@@ -4,17 +4,20 @@ import functools
 import itertools
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from novelty_envs import user_code
 from novelty_envs.batched import Description, Task
-from novelty_envs.catalog import env_names, load_task, task_from
+from novelty_envs.catalog import env_names, load_task
 from novelty_envs.documents import InputError, nearest, read_mapping, validate
 from rllib_novelty.config.presets import preset_files
-from rllib_novelty.config.schema import FAMILY_DEFAULTS, TrialConfig, dotted, nested
+from rllib_novelty.config.schema import FAMILY_DEFAULTS, Bonus, Novelty, TrialConfig, dotted, nested
 
 MAX_TRIALS = 10_000
+ENV_SECTIONS = "env_config", "adapter"
 
 Source = str | Path | Mapping[str, Any]
 
@@ -32,37 +35,52 @@ class Experiment:
         written_axes = document.pop("grid_search", None) or {}
         if not isinstance(written_axes, dict):
             raise InputError("grid_search: expected keys with lists of values, as in `seed: [0, 1]`")
-        fixed, varied = _anchor(dotted(dict(overrides or {})), Path()), _axes(dict(grid or {}), Path())
+        fixed, varied = anchor(dotted(dict(overrides or {})), Path()), _axes(dict(grid or {}), Path())
         if both := fixed.keys() & varied.keys():
             raise InputError(f"{min(both)}: given twice, as one value and as a grid")
-        self.shared = _anchor(dotted(document), folder) | fixed
+        self.shared = anchor(dotted(document), folder) | fixed
         self.axes = {key: axis for key, axis in _axes(written_axes, folder).items() if key not in fixed} | varied
         if "env" not in self.shared | self.axes:
             raise InputError("env: is required, as in `env: grid/pass`")
         if (size := math.prod(map(len, self.axes.values()))) > MAX_TRIALS:
             raise InputError(f"the grid has {size:,} trials, over the limit of {MAX_TRIALS:,}")
-        self._load = functools.cache(lambda env, env_config: _facts(load_task(env, json.loads(env_config))))
+        self._load = functools.cache(_load)
+        self._with_sources = functools.cache(lambda text: Novelty.model_validate_json(text).with_sources({}))
         self.trials = [
             self.resolve(dict(zip(self.axes, point, strict=True)))
             for point in itertools.product(*self.axes.values())
         ]
         self._refuse_repeats()
 
-    def resolve(self, point: dict[str, Any], env_definition: dict[str, Any] | None = None) -> TrialConfig:
-        """The trial at one point of the grid. With `env_definition`, the environment's file is not read."""
+    def resolve(self, point: dict[str, Any], stored: TrialConfig | None = None) -> TrialConfig:
+        """The trial at one point of the grid. Of a `stored` trial's files, those not named here are never read."""
         settings = self.shared | point
-        env_config = json.dumps(nested(settings).get("env_config"), default=str)
-        known = _facts(task_from(env_definition)) if env_definition else self._load(settings["env"], env_config)
-        family, definition, description = known
+        foreign = {key for key in point if point[key] not in [self.shared.get(key), *self.axes.get(key, ())]}
+        if stored and any(key == "env" or key.startswith("adapter.") for key in foreign):
+            family, definition, description = _facts(stored.task())
+        else:
+            sections = {section: nested(settings).get(section) for section in ENV_SECTIONS}
+            family, definition, description = self._load(settings["env"], json.dumps(sections, default=str))
         config = validate(TrialConfig, nested(FAMILY_DEFAULTS[family] | settings) | {"env_definition": definition})
+        if stored and foreign & {"novelty.lifelong", "novelty.episodic"}:
+            names = {stored.novelty.lifelong: "", stored.novelty.episodic: ""}
+            novelty = config.novelty.with_sources(names | stored.novelty.sources)
+        else:
+            novelty = self._with_sources(config.novelty.model_dump_json())
         config.check_against(description)
-        return config
+        return config.model_copy(update={"novelty": novelty})
 
     def _refuse_repeats(self) -> None:
         settings = [trial.settings() for trial in self.trials]
         for key, axis in self.axes.items():
             if len({repr(trial[key]) for trial in settings}) < len(axis):
                 raise InputError(f"grid_search: {key} lists a value twice")
+
+
+def _load(env: str, sections: str) -> tuple[str, dict[str, Any], Description]:
+    """`sections` is JSON, so that this can be cached."""
+    env_config, adapter = (json.loads(sections)[section] for section in ENV_SECTIONS)
+    return _facts(load_task(env, env_config, validate(Bonus, {"adapter": adapter}).adapter))
 
 
 def _facts(task: Task) -> tuple[str, dict[str, Any], Description]:
@@ -76,8 +94,8 @@ def _read(source: Source) -> tuple[str, dict[str, Any], Path]:
     path, presets = Path(source).expanduser(), preset_files()
     if str(source) in presets and not path.is_file():
         path = presets[str(source)]
-    elif str(source) in env_names():
-        return path.name, {"env": str(source)}, Path()
+    elif str(source) in env_names() or user_code.is_reference(source):
+        return re.sub(r"\W+", "-", path.name), {"env": str(source)}, Path()
     elif not path.suffix and not path.is_file():
         meant = nearest(source, [*presets, *env_names()])
         raise InputError(f"'{source}' is neither a file nor a preset. Did you mean '{meant}'?")
@@ -86,8 +104,15 @@ def _read(source: Source) -> tuple[str, dict[str, Any], Path]:
     return path.stem, document, path.parent
 
 
-def _anchor(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
-    return settings | {"env": _locate(settings["env"], folder)} if "env" in settings else settings
+def _placed(key: str, value: Any, folder: Path) -> Any:
+    if key == "env":
+        return _locate(value, folder)
+    return user_code.anchored(value, folder) if key.startswith(("novelty.", "adapter.")) else value
+
+
+def anchor(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """With the paths of files made absolute."""
+    return {key: _placed(key, value, folder) for key, value in settings.items()}
 
 
 def _axes(written: dict[str, Any], folder: Path) -> dict[str, list[Any]]:
@@ -97,17 +122,19 @@ def _axes(written: dict[str, Any], folder: Path) -> dict[str, list[Any]]:
             raise InputError(f"grid_search: {key} needs a list of values, got {values!r}")
         if not values:
             raise InputError(f"grid_search: the list for {key} is empty")
-        axes[key] = [_locate(value, folder) for value in values] if key == "env" else list(values)
+        axes[key] = [_placed(key, value, folder) for value in values]
     return axes
 
 
 def _locate(env: Any, folder: Path) -> str:
-    """A built-in name in small letters, or a file's absolute path."""
+    """A built-in name in small letters, a factory, or a file's absolute path."""
     if not isinstance(env, str | Path):
         raise InputError(f"env: expected a name or a file, got {env!r}")
     name, path = str(env).strip(), folder / Path(env).expanduser()
     if name.lower() in env_names():
         return name.lower()
+    if user_code.is_reference(name):
+        return user_code.anchored(name, folder)
     if not path.suffix and not path.is_file():
         raise InputError(f"env: unknown environment '{name}'. Did you mean '{nearest(name, env_names())}'?")
     return str(path.resolve())

@@ -1,19 +1,26 @@
 """The keys of one trial, their defaults and their limits."""
 
+import json
 from collections.abc import Callable
+from pathlib import PureWindowsPath
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
+from novelty_envs import user_code
 from novelty_envs.batched import Description, Task
-from novelty_envs.catalog import task_from
+from novelty_envs.catalog import env_names, task_from
 from novelty_envs.documents import Document, InputError, Real, Whole, nearest
+from novelty_envs.outside.adapter import Adapter
 
 SCHEMES = ("none", "lifelong", "episodic", "hybrid", "additive")
 SHARINGS = ("local", "sum", "mace")
 LIFELONG = ("count", "rnd")
 EPISODIC = ("first-visit", "inverse-count", "distance", "reachability", "e3b")
 COUNTING = ("count", "first-visit", "inverse-count")
+KINDS = "lifelong", "episodic"
+ESTIMATOR_METHODS = "score", "learn", "get_state", "set_state"
+HARDWARE = "num_env_runners", "num_gpus"  # they change no result
 
 SOLVED_RATE, SOLVED_STREAK = 0.9, 5  # a task is solved at this success rate, so many iterations in a row
 
@@ -21,6 +28,7 @@ NEAR_STEPS, FAR_STEPS = 5, 25  # what `reachability` learns to tell apart
 
 MAX_BATCH = 2_000_000  # agent steps in one iteration
 MAX_UNITS = 64_000_000  # activations of one layer over one agent's batch
+MAX_OBSERVED = 200_000_000  # numbers in one iteration's observations
 MAX_REMEMBERED = 20_000_000  # agent steps in the episodes that run side by side
 
 # Where an environment family departs from the defaults below, which are GridWorld's.
@@ -36,12 +44,17 @@ FAMILY_DEFAULTS: dict[str, dict[str, Any]] = {
     "overcooked": _LEARNED,
     "smac": _LEARNED,
     "smac-sim": _LEARNED,
+    "outside": _LEARNED | {"adapter.max_steps": Adapter().max_steps},
 }
 
 
-def _one_of(*names: str) -> Callable[[Any], str]:
+def _one_of(*names: str, or_code: bool = False) -> Callable[[Any], str]:
     def check(value: Any) -> str:
+        if or_code and user_code.is_reference(value):
+            return value
         name = str(value).strip().lower()
+        if or_code and name.endswith(".py"):
+            raise ValueError(f"name the class too, as in {value}:MyBonus")
         if name not in names:
             raise ValueError(f"unknown name '{value}'. Did you mean '{nearest(name, names)}'?")
         return name
@@ -53,12 +66,37 @@ _NoneAsNull = BeforeValidator(lambda value: None if str(value).lower() == "none"
 
 
 class Novelty(Document):
-    lifelong: Annotated[str, BeforeValidator(_one_of(*LIFELONG))] = "count"
-    episodic: Annotated[str, BeforeValidator(_one_of(*EPISODIC))] = "first-visit"
+    lifelong: Annotated[str, BeforeValidator(_one_of(*LIFELONG, or_code=True))] = "count"
+    episodic: Annotated[str, BeforeValidator(_one_of(*EPISODIC, or_code=True))] = "first-visit"
     window: Annotated[Whole | None, _NoneAsNull] = Field(None, ge=1)
     coef: Real = Field(10.0, ge=0)
     influence_coef: Real = Field(0.1, ge=0)
     normalise_rnd: bool = False
+    sources: user_code.Sources = {}  # of the two estimators' files, if any. It is no setting
+
+    def with_sources(self, stored: user_code.Sources) -> Self:
+        """A file in `stored` is taken from there. Any other is read and run, to see that it holds an estimator."""
+        sources: user_code.Sources = {}
+        for name in filter(user_code.is_reference, (self.lifelong, self.episodic)):
+            if (file := user_code.file_of(name) or name) in stored:
+                sources |= {file: stored[file]} if file != name else {}
+                continue
+            sources |= user_code.read_sources([name])
+            if lacking := [one for one in ESTIMATOR_METHODS if not hasattr(user_code.load(name, sources), one)]:
+                raise InputError(f"{name} is no estimator: it lacks {', '.join(lacking)}")
+        return self.model_copy(update={"sources": sources})
+
+    def check_against(self, env: Description, name: str) -> None:
+        for kind in KINDS:
+            if getattr(self, kind) in COUNTING and not env.keys_of:
+                raise InputError(
+                    f"novelty.{kind}: {getattr(self, kind)} counts cells, and {name} has continuous observations. "
+                    f"Use {'rnd' if kind == 'lifelong' else 'distance, reachability or e3b'}"
+                    + ", or set adapter.countable if they take few values"
+                    * bool(env.seats)
+                )
+        if self.episodic == "reachability" and env.max_steps <= FAR_STEPS:
+            raise InputError(f"novelty.episodic: reachability learns from episodes of over {FAR_STEPS} steps")
 
 
 class Ppo(Document):
@@ -86,17 +124,23 @@ class _Settings(dict[str, Any]):
         return None
 
 
-class TrialConfig(Document):
-    """One trial, fully resolved. It carries its map, so it means the same on any machine."""
+class Bonus(Document):
+    """All that decides the bonuses, given the steps."""
 
-    env: str
-    env_config: dict[str, Any] = {}
     scheme: Annotated[str, BeforeValidator(_one_of(*SCHEMES))] = "hybrid"
     sharing: Annotated[str, BeforeValidator(_one_of(*SHARINGS))] = "local"
     seed: Whole = Field(0, ge=0)
+    novelty: Novelty = Novelty()
+    adapter: Adapter | None = None
+
+
+class TrialConfig(Bonus):
+    """One trial, fully resolved. It carries its map or its code, so it means the same on any machine."""
+
+    env: str
+    env_config: dict[str, JsonValue] = {}
     steps: Whole = Field(30_000_000, ge=1)
     stop_at_success: Annotated[Real | None, _NoneAsNull] = Field(None, gt=0, le=1)
-    novelty: Novelty = Novelty()
     ppo: Ppo = Ppo()
     model: Model = Model()
     num_env_runners: Whole = Field(0, ge=0)
@@ -132,33 +176,48 @@ class TrialConfig(Document):
 
     def settings(self) -> dict[str, Any]:
         """The values under dotted keys, as `--set` takes them. A key of `env_config` that is not set gives None."""
-        return _Settings(dotted(self.model_dump(exclude={"env_definition"})))
+        values = self.model_dump(exclude={"env_definition": True, "novelty": {"sources"}})
+        return _Settings(dotted({"env": self.env} | values))
+
+    def identity(self) -> tuple[dict[str, Any], dict[str, str]]:
+        """What stays the same when files move: the settings with bare file names, and by key what files hold."""
+        settings = _Settings(user_code.portable(self.settings()))
+        if self.env not in env_names():
+            settings["env"] = PureWindowsPath(settings["env"]).name  # which reads both kinds of slash
+        definition = self.env_definition | {
+            "sources": sorted(map(user_code.meaning, self.env_definition.get("sources", {}).values()))
+        }
+        contents = {"env": json.dumps(user_code.portable(definition), sort_keys=True)}
+        for kind in KINDS:
+            if file := user_code.file_of(getattr(self.novelty, kind)):
+                contents[f"novelty.{kind}"] = user_code.meaning(self.novelty.sources[file])
+        return settings, contents
 
     def check_against(self, env: Description) -> None:
         """Refuse what this environment cannot serve, or what would not fit in memory."""
-        for kind, name in (("lifelong", self.novelty.lifelong), ("episodic", self.novelty.episodic)):
-            if name in COUNTING and not env.keys_of:
-                raise InputError(
-                    f"novelty.{kind}: {name} counts cells, and {self.env} has continuous observations. "
-                    f"Use {'rnd' if kind == 'lifelong' else 'distance, reachability or e3b'}"
-                )
-        if self.novelty.episodic == "reachability" and env.max_steps <= FAR_STEPS:
-            raise InputError(f"novelty.episodic: reachability learns from episodes of over {FAR_STEPS} steps")
+        self.novelty.check_against(env, self.env)
+        if self.stop_at_success and not env.judged:
+            raise InputError("stop_at_success: say what counts as success, with adapter.success")
         if self.sharing == "mace" and env.num_agents == 1:
             raise InputError(f"sharing: mace pays for influence on teammates, and {self.env} has one agent")
         side_by_side = self.ppo.num_envs * env.num_agents
         for keys, size, limit in (
             ("ppo.rollout_length", side_by_side * self.ppo.rollout_length, MAX_BATCH),
             ("max_steps", side_by_side * env.max_steps, MAX_REMEMBERED),
+            (
+                "ppo.rollout_length x observation size",
+                side_by_side * self.ppo.rollout_length * env.row_size,
+                MAX_OBSERVED,
+            ),
         ):
             if size > limit:
                 raise InputError(f"ppo.num_envs x {keys} x agents is {size:,}, over the limit of {limit:,}")
 
 
-SECTIONS: dict[str, type[Document]] = {"novelty": Novelty, "ppo": Ppo, "model": Model}
+SECTIONS: dict[str, type[Document]] = {"adapter": Adapter, "novelty": Novelty, "ppo": Ppo, "model": Model}
 KEYS = (
     *(key for key in TrialConfig.model_fields if key not in (*SECTIONS, "env_config", "env_definition")),
-    *(f"{section}.{key}" for section, model in SECTIONS.items() for key in model.model_fields),
+    *(f"{section}.{key}" for section, model in SECTIONS.items() for key in model.model_fields if key != "sources"),
 )
 
 

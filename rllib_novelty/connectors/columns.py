@@ -40,3 +40,10 @@ ADVANTAGES = "advantages"  # not normalised
 VALUE_TARGETS = "value_targets"
 TRAINED = "trained"  # the step takes part in the PPO losses
 LOSSES = "losses"  # a dict for each agent, to which estimators and the learner add
+
+
+def bonus_figures(batch: Batch, agent: int) -> dict[str, float | None]:
+    """Each bonus's mean over the agent's steps, then its losses."""
+    steps = max(np.count_nonzero(batch[ACTED][agent]), 1)
+    names = (name for name in (LIFELONG, EPISODIC, NOVELTY, BONUS, INFLUENCE) if name in batch)
+    return {name: float(batch[name][agent].sum() / steps) for name in names} | batch[LOSSES][agent]

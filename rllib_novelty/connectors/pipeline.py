@@ -10,7 +10,7 @@ from rllib_novelty.bonuses.estimators import build_estimator
 from rllib_novelty.bonuses.influence import NoveltyLevels
 from rllib_novelty.bonuses.posteriors import CountedPosterior, NeuralPosterior
 from rllib_novelty.bonuses.schemes import SCHEMES
-from rllib_novelty.config.schema import Novelty, TrialConfig
+from rllib_novelty.config.schema import Bonus, TrialConfig
 from rllib_novelty.connectors.advantages import EstimateAdvantages
 from rllib_novelty.connectors.influence import AddInfluence
 from rllib_novelty.connectors.novelty import ApplyScheme, EstimateNovelty, ShareNovelty
@@ -26,23 +26,23 @@ def _influence(config: TrialConfig, env: Description) -> AddInfluence:
     return AddInfluence([NeuralPosterior(env, rng) for rng in rngs], None, coef)
 
 
-def bonus_connectors(scheme: str, sharing: str, novelty: Novelty, env: Description, seed: int) -> list[ConnectorV2]:
+def bonus_connectors(bonus: Bonus, env: Description) -> list[ConnectorV2]:
     """From steps to the rewards to learn from, MACE's term aside."""
     estimators = {
-        kind: [build_estimator(kind, novelty, env, seed, agent) for agent in range(env.num_agents)]
-        for kind in SCHEMES[scheme].factors
+        kind: [build_estimator(kind, bonus.novelty, env, bonus.seed, agent) for agent in range(env.num_agents)]
+        for kind in SCHEMES[bonus.scheme].factors
     }
     return [
         EstimateNovelty(estimators, env.novelty_columns),
-        ApplyScheme(scheme),
-        ShareNovelty(sharing, novelty.coef),
+        ApplyScheme(bonus.scheme),
+        ShareNovelty(bonus.sharing, bonus.novelty.coef),
     ]
 
 
 def build_pipeline(config: TrialConfig, env: Description) -> ConnectorPipelineV2:
     return ConnectorPipelineV2(
         connectors=[
-            *bonus_connectors(config.scheme, config.sharing, config.novelty, env, config.seed),
+            *bonus_connectors(config, env),
             *([_influence(config, env)] if config.sharing == "mace" else []),
             EstimateAdvantages(config.ppo.gamma, config.ppo.gae_lambda),
         ]

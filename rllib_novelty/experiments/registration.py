@@ -22,7 +22,7 @@ class MultiAgentView(MultiAgentEnv):
     def __init__(self, task: Task) -> None:
         super().__init__()
         self._env, self._masks = ParallelView(task), dict[str, np.ndarray]()
-        self.description = self._env.description
+        self.family, self.description = task.family, self._env.description
         self.agents = self.possible_agents = list(self._env.possible_agents)
         self.observation_spaces, self.action_spaces = (
             dict.fromkeys(self.agents, space) for space in spaces_of(self.description)

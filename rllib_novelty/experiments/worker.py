@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 from ray import tune
-from ray.exceptions import RayError
+from ray.exceptions import RayError, RayTaskError
 
+from novelty_envs.documents import InputError
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.runs import visits
 from rllib_novelty.runs.checkpoint import pack, unpack
@@ -61,10 +62,11 @@ class Worker(tune.Trainable):
         try:
             self._work(report)
         except Exception as error:
-            if isinstance(error, RayError | ConnectionError):
+            cause = error.cause if isinstance(error, RayTaskError) else error  # one that an EnvRunner raised
+            if isinstance(cause, RayError | ConnectionError):
                 raise
-            known = isinstance(error, FloatingPointError)
-            report.error = str(error) if known else "".join(traceback.format_exception(error)).strip()
+            known = isinstance(cause, FloatingPointError | InputError)
+            report.error = str(cause) if known else "".join(traceback.format_exception(error)).strip()
         return {REPORT: report, "done": report.finished or report.error is not None}
 
     def _work(self, report: Report) -> None:

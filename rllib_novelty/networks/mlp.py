@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from novelty_envs.batched import Description
 from rllib_novelty.networks import kernels
 
 TANH_GAIN = 5 / 3
@@ -19,6 +20,10 @@ class Encoding(NamedTuple):
     scale: np.ndarray
     shift: np.ndarray
     positions: np.ndarray
+
+    @classmethod
+    def of(cls, env: Description, sines: bool) -> "Encoding":
+        return cls(env.scale, env.shift, np.array(env.positions if sines else (), np.int64))
 
     @property
     def size(self) -> int:

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from novelty_envs import user_code
 from novelty_envs.documents import InputError
 from rllib_novelty.config.experiment import Experiment
-from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.config.schema import HARDWARE, TrialConfig
 from rllib_novelty.runs import record
 from rllib_novelty.runs.record import Record
 from rllib_novelty.runs.trial_folder import PARTIAL
 
 # These say how far a trial goes and on what hardware, not what it is.
-MAY_CHANGE = ("steps", "num_env_runners", "num_gpus")
+MAY_CHANGE = ("steps", *HARDWARE)
 
 
 @dataclass(frozen=True)
@@ -26,23 +27,23 @@ class PlannedTrial:
     state: str  # "new", "resume" or "finished"
 
 
-def _content(config: TrialConfig) -> dict[str, Any]:
-    """An environment is known by what its file holds, so that a project can move."""
-    return config.task().model_dump(mode="json")
+def _identity(config: TrialConfig) -> tuple[dict[str, Any], dict[str, str]]:
+    """With the environment's keys filled in, in case it has gained one since the trial was stored."""
+    return config.model_copy(update={"env_definition": config.task().model_dump(mode="json")}).identity()
 
 
 def _check(folder: Path, stored: TrialConfig, experiment: Experiment, varied: list[str]) -> None:
     """A stored trial belongs to the experiment if it is what the experiment gives at that point of the grid."""
-    held = stored.settings()
-    point = {key: held[key] for key in varied if key in held}
-    is_elsewhere = "env" in varied and not Path(stored.env).exists()  # or built in
-    wanted = experiment.resolve(point, stored.env_definition if is_elsewhere else None)
-    given = wanted.settings()
+    wanted = experiment.resolve({key: value for key, value in stored.settings().items() if key in varied}, stored)
+    is_same = wanted.env_definition == stored.env_definition
+    (given, content), (held, old) = (
+        config.identity() if is_same else _identity(config) for config in (wanted, stored)
+    )
     keys = [key for key in given | held if given[key] != held[key] and key not in ("env", *MAY_CHANGE)]
-    if wanted.env_definition != stored.env_definition and _content(wanted) != _content(stored):
-        keys.insert(0 if wanted.env != stored.env else len(keys), "env")
+    for key in (key for key in content if content[key] != old.get(key)):
+        keys.insert(0 if given[key] != held[key] else len(keys), key)
     if key := next(iter(keys), "steps" if wanted.steps < stored.steps else ""):
-        edited = f"env: {wanted.env} has been edited since {folder} was trained on it"
+        edited = f"{key}: {wanted.settings()[key]} has been edited since {folder} was trained on it"
         differs = f"{key} is {given[key]} here, but {held[key]} in {folder}"
         raise InputError(
             f"{edited if given[key] == held[key] else differs}. Give another --out, or the same settings"
@@ -50,12 +51,13 @@ def _check(folder: Path, stored: TrialConfig, experiment: Experiment, varied: li
 
 
 def _point(config: TrialConfig, varied: list[str]) -> str:
-    """Where a trial lies in the grid. A file counts by its name and its drawing, not by its folder."""
-    values = config.settings() | {"env": (Path(config.env).name, hash(config.env_definition.get("grid")))}
-    return json.dumps([values.get(key) for key in varied])
+    """Where a trial lies in the grid. A file counts by its name and its content, not by its folder."""
+    settings, contents = _identity(config) if "env" in varied else config.identity()
+    return json.dumps([(settings.get(key), contents.get(key)) for key in varied])
 
 
 def _label(key: str, value: Any) -> str:
+    value = user_code.portable(value)
     if key == "env":
         value = Path(value).stem if Path(value).is_absolute() else value
     text = value if isinstance(value, str) else json.dumps(value)

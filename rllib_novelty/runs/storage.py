@@ -38,8 +38,8 @@ class Storage:
         with lock:
             yield
 
-    def fetch(self, trial: str | None = None) -> None:
-        """Bring one trial's folder under `root`, or else every trial's record and metrics."""
+    def fetch(self, trial: str | None = None, maps: bool = False) -> None:
+        """Bring one trial's folder under `root`, or else every trial's record and metrics, and its visit `maps`."""
 
     def publish(self, trial: str) -> None:
         """Make lasting what was written to one trial's folder."""
@@ -95,9 +95,9 @@ class RemoteStorage(Storage):
             if info.is_file and Path(info.path).parent.parent == Path(self._path)
         ]
 
-    def fetch(self, trial: str | None = None) -> None:
+    def fetch(self, trial: str | None = None, maps: bool = False) -> None:
         for info in self._files(trial):
-            if trial or info.base_name in (record.FILE, METRICS):
+            if trial or info.base_name in (record.FILE, METRICS) or (maps and info.extension == "npz"):
                 local = self.root.joinpath(*Path(info.path).parts[-2:])
                 local.parent.mkdir(exist_ok=True)
                 with self._fs.open_input_stream(info.path) as source, local.open("wb") as target:

@@ -82,7 +82,7 @@ class Games(BatchedEnv):
                     SUCCESS if info["battle_won"] else TIME_LIMIT if info.get("episode_limit") else TERMINATED
                 )
             self._observe(env)
-        return np.count_nonzero(self.outcomes)
+        return int(np.count_nonzero(self.outcomes))
 
     def _note_crash(self, env: int) -> None:
         self._crashes[env] += 1

@@ -202,4 +202,4 @@ def step(
             outcomes[env] = RUNNING if steps_left[env] else TIME_LIMIT
         else:
             outcomes[env] = SUCCESS if ours else TERMINATED
-    return np.count_nonzero(outcomes)
+    return int(np.count_nonzero(outcomes))

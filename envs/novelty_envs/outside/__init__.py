@@ -1,0 +1,1 @@
+"""Any PettingZoo `ParallelEnv` or RLlib `MultiAgentEnv`, as a batched environment."""

@@ -1,0 +1,136 @@
+"""One agent's spaces as plain data, so that a stored run opens without its environment."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from novelty_envs.documents import Document, InputError
+
+MASK = "action_mask"
+MAX_OBSERVATION, MAX_ACTIONS = 10_000, 1000
+WIDEST_SCALED = 1e4  # wider bounds stand for "unknown", and scaling by them would flatten the values
+
+
+class Part(Document):
+    """A leaf of an observation space."""
+
+    path: list[str | int]
+    size: int
+    start: int | None = None  # of a Discrete, which is written one-hot
+    is_whole: bool = True
+
+
+def _leaves(space: Any, path: list) -> Iterator[tuple[Part, Any, Any]]:
+    """With their bounds."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for key, inner in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            if [*path, key] != [MASK]:
+                yield from _leaves(inner, [*path, key])
+    elif isinstance(space, spaces.Discrete):
+        yield Part(path=path, size=int(space.n), start=int(space.start)), -1, 1
+    elif isinstance(space, spaces.Box):
+        yield Part(path=path, size=space.low.size, is_whole=space.low.dtype.kind != "f"), space.low, space.high
+    elif isinstance(space, spaces.MultiDiscrete):
+        yield Part(path=path, size=space.nvec.size), space.start, space.start + space.nvec - 1
+    elif isinstance(space, spaces.MultiBinary):
+        yield Part(path=path, size=int(np.prod(space.shape))), 0, 1
+    else:
+        raise InputError(
+            f"{type(space).__name__} observations are not supported. Use Box, Discrete or a Dict of those"
+        )
+
+
+class Agent(Document):
+    name: str | int
+    parts: list[Part]
+    scale: list[float]  # `scale * observation + shift` lies in [-1, 1] where the space has bounds
+    shift: list[float]
+    num_actions: int
+    first_action: int = 0
+
+    @classmethod
+    def of(cls, name: Any, observation_space: Any, action_space: Any) -> Self:
+        if not isinstance(name, str | int | np.integer):
+            raise InputError(f"an agent's name must be a string or an integer, got {name!r}")
+        if not isinstance(action_space, spaces.Discrete):
+            raise InputError(
+                f"{name} has {type(action_space).__name__} actions, and only Discrete ones are supported. "
+                "For the others, use `add_novelty` with stock PPO"
+            )
+        leaves = list(_leaves(observation_space, []))
+        size = sum(part.size for part, _, _ in leaves)
+        for what, count, limit in (
+            ("numbers in an observation", size, MAX_OBSERVATION),
+            ("actions", int(action_space.n), MAX_ACTIONS),
+        ):
+            if not 0 < count <= limit:
+                raise InputError(f"{name} has {count:,} {what}, and the limit is {limit:,}")
+        low, high = np.hstack([[np.resize(end, part.size) for end in ends] for part, *ends in leaves]).astype(float)
+        bounded = (low < high) & (high < low + WIDEST_SCALED)
+        low, high = np.where(bounded, low, -1), np.where(bounded, high, 1)
+        return cls(
+            name=name,
+            parts=[part for part, _, _ in leaves],
+            scale=(2 / (high - low)).tolist(),
+            shift=(-(high + low) / (high - low)).tolist(),
+            num_actions=int(action_space.n),
+            first_action=int(action_space.start),
+        )
+
+    def write(self, observation: Any, row: np.ndarray) -> None:
+        """Flattened and not yet scaled, to the start of `row`."""
+        column = 0
+        for part in self.parts:
+            value = observation
+            try:
+                for key in part.path:
+                    value = value[key]
+            except (LookupError, TypeError):
+                raise InputError(f"{self.name}'s observation lacks {part.path}, which its space has") from None
+            if part.start is None:
+                if (value := np.asarray(value)).size != part.size:
+                    raise InputError(f"{self.name} observes {value.size} numbers where its space has {part.size}")
+                row[column : column + part.size] = value.ravel()
+            else:
+                if not 0 <= value - part.start < part.size:
+                    raise InputError(f"{self.name} observes {value}, which is outside its Discrete space")
+                row[column : column + part.size] = 0
+                row[column + int(value) - part.start] = 1
+            column += part.size
+
+    def mask(self, observation: Any, info: Any) -> np.ndarray | None:
+        """From the observation, or else from the info. None where there is none."""
+        given = observation.get(MASK) if isinstance(observation, Mapping) else None
+        if given is None and (given := info.get(MASK) if info else None) is None:
+            return None
+        mask = np.ravel(given)
+        if len(mask) != self.num_actions or ((mask != 0) & (mask != 1)).any():
+            raise InputError(f"{self.name}'s action mask should be {self.num_actions} zeros and ones, got {mask}")
+        if not mask.any():
+            raise InputError(f"{self.name}'s action mask allows no action, though the agent is not done")
+        return mask
+
+    def columns(self, chosen: list[int] | list[str] | None) -> list[int]:
+        """Of the flattened observation: those listed, those under the listed keys of a Dict, or all."""
+        keys = [part.path[0] if part.path else None for part in self.parts for _ in range(part.size)]
+        found = [] if chosen else list(range(len(keys)))
+        for wanted in chosen or ():
+            own = [
+                column for column, key in enumerate(keys) if wanted == (key if isinstance(wanted, str) else column)
+            ]
+            if not own:
+                has = (
+                    f"the keys {sorted(set(map(str, filter(None, keys))))}"
+                    if isinstance(wanted, str)
+                    else f"entries 0-{len(keys) - 1}"
+                )
+                raise InputError(f"adapter.novelty_view: {self.name}'s observation has {has}, and no {wanted!r}")
+            found += own
+        return found
+
+    def is_whole(self, chosen: list[int] | list[str] | None) -> bool:
+        return bool(
+            np.array([part.is_whole for part in self.parts for _ in range(part.size)])[self.columns(chosen)].all()
+        )

@@ -1,0 +1,86 @@
+"""A user's environment as a task."""
+
+import contextlib
+import copy
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from novelty_envs import user_code
+from novelty_envs.batched import BatchedEnv, Description
+from novelty_envs.documents import Document, InputError
+from novelty_envs.outside.adapter import Adapter
+from novelty_envs.outside.agents import Agent
+from novelty_envs.outside.env import Copies, first_observations
+from novelty_envs.outside.rows import Rows, view_size
+
+
+def make(reference: str, sources: user_code.Sources, env_config: Mapping[str, Any]) -> Any:
+    """RLlib's environments take one dict, and PettingZoo's take keywords."""
+    factory, env_config = user_code.load(reference, sources), copy.deepcopy(dict(env_config))
+    with user_code.blamed(reference):
+        takes_dict = next(iter(inspect.signature(factory).parameters), "") in ("config", "env_config")
+        env = factory(env_config) if takes_dict else factory(**env_config)
+        if isinstance(env, AECEnv):
+            raise InputError("this is an AECEnv, whose agents take turns. Name its `parallel_env` instead")
+        if not getattr(env, "possible_agents", None):
+            raise InputError(
+                f"expected a ParallelEnv or a MultiAgentEnv with `possible_agents`, got {type(env).__name__}"
+            )
+    return env
+
+
+def space_of(env: Any, kind: str, name: Any) -> spaces.Space:
+    """`kind` is `observation` or `action`."""
+    space = (getattr(env, f"get_{kind}_space", None) or getattr(env, f"{kind}_space"))(name)
+    if not isinstance(space, spaces.Space):
+        raise InputError(f"{name} has no {kind} space of gymnasium's, got {space!r}")
+    return space
+
+
+class Outside(Document):
+    """It holds the spaces, so only `batched` runs the user's code."""
+
+    family: Literal["outside"] = "outside"
+    factory: str
+    env_config: dict[str, Any]
+    adapter: Adapter
+    sources: user_code.Sources
+    agents: list[Agent]
+    view_size: int
+
+    @classmethod
+    def probe(cls, factory: str, env_config: Mapping[str, Any], adapter: Adapter) -> "Outside":
+        sources = user_code.read_sources([factory, *adapter.references])
+        for reference in adapter.references:
+            user_code.load(reference, sources)
+        with user_code.blamed(factory), contextlib.closing(make(factory, sources, env_config)) as env:
+            observations, _ = first_observations(env, 0)
+            agents = [
+                Agent.of(name, space_of(env, "observation", name), space_of(env, "action", name))
+                for name in env.possible_agents
+            ]
+            seen = view_size(agents, adapter, sources, observations)
+        return cls(
+            factory=factory,
+            env_config=dict(env_config),
+            adapter=adapter,
+            sources=sources,
+            agents=agents,
+            view_size=seen,
+        )
+
+    def rows(self) -> Rows:
+        return Rows(self.agents, self.adapter, self.sources, self.view_size)
+
+    def describe(self) -> Description:
+        return self.rows().description
+
+    def make(self) -> Any:
+        return make(self.factory, self.sources, self.env_config)
+
+    def batched(self, seeds: Sequence[int]) -> BatchedEnv:
+        return Copies(self, seeds)

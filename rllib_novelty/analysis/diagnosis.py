@@ -1,0 +1,117 @@
+"""A few sentences on what a group's measurements show."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from rllib_novelty.analysis.grouping import Group
+from rllib_novelty.analysis.run import Run
+from rllib_novelty.analysis.statistics import median_steps
+
+PARTS = 20  # into which a run is cut to see how its rates move
+PASSED = 0.5  # a stage that this share of the episodes reaches is not where the team stalls
+REACHED, KEPT = 0.1, 0.2  # a stage was lost if its rate rose to REACHED, and under KEPT of its peak is left
+STILL_GROWING = 0.01  # of the frontier, over a run's last quarter
+
+
+def stages(run: Run) -> dict[str, str]:
+    """The funnel's columns in order, and what to call each."""
+    checkpoints = enumerate(run.task.milestones, 1)
+    names = {f"milestone_{number}/hit_rate": f"checkpoint {number} ({name})" for number, name in checkpoints}
+    return names | {"success_rate": "the finish"}
+
+
+def steps_text(steps: float) -> str:
+    return f"{steps / 1e6:.1f}M" if steps >= 1e5 else f"{steps:,.0f}"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 or share == 0 else "under 1%"
+
+
+def _in(some: Sequence, runs: Sequence[Run]) -> str:
+    return f"in {len(some)} of {len(runs)} seed{'s' * (len(runs) > 1)}"
+
+
+def _history(run: Run, column: str) -> np.ndarray:
+    rates = run.pooled(column, np.linspace(0, len(run.metrics), PARTS + 1).round().astype(int))
+    return rates[~np.isnan(rates)]
+
+
+def _solved(runs: list[Run]) -> str:
+    solved, median = [run for run in runs if run.solved_at], median_steps(runs)
+    when = f", at a median of {steps_text(median)} steps" if math.isfinite(median) else ""
+    return f"Solved {_in(solved, runs)}{when}."
+
+
+def _stall(runs: list[Run]) -> str:
+    stalls = {
+        run: column
+        for run in runs
+        if (column := next((column for column in stages(run) if _history(run, column)[-1] < PASSED), None))
+    }
+    if not stalls:
+        return "Nothing stalls: most of the last episodes succeed."
+    column = Counter(stalls.values()).most_common(1)[0][0]
+    stalled = [run for run in stalls if stalls[run] == column]
+    rate = float(np.mean([_history(run, column)[-1] for run in stalled]))
+    never = not any(_history(run, column).any() for run in stalled)
+    reach = "no episode has ever reached" if never else f"{_percent(rate)} of the last episodes reach"
+    return f"The team stalls {_in(stalled, runs)} at {stages(runs[0])[column]}, which {reach}."
+
+
+def _lost(runs: list[Run]) -> str:
+    for column, name in stages(runs[0]).items():
+        histories = [_history(run, column) for run in runs]
+        if falls := [
+            (own.max(), own[-1]) for own in histories if own.max() >= REACHED and own[-1] < KEPT * own.max()
+        ]:
+            peak, left = map(_percent, np.mean(falls, axis=0))
+            return (
+                f"It reached {name} and then lost it {_in(falls, runs)}: the hit rate fell from {peak} to {left}."
+            )
+    return "Nothing was reached and then lost."
+
+
+def _frontier(runs: list[Run]) -> str:
+    curves = [run.values("*/frontier") for run in runs]
+    if np.isnan(cells := np.mean([curve[-1] for curve in curves])):
+        return ""
+    stopped = [curve for curve in curves if curve[-1] <= (1 + STILL_GROWING) * curve[(len(curve) - 1) * 3 // 4]]
+    verb = f"has stopped growing {_in(stopped, runs)}" if stopped else "is still growing"
+    return f"The frontier {verb}: an agent has seen {cells:.0f} of the map's {runs[0].task.cells} cells."
+
+
+def wandering_value(run: Run) -> float:
+    """The discounted bonuses that finishing gives up, at the run's last rate. Time limits are bootstrapped."""
+    per_step = np.nansum(
+        [run.values(f"*/{name}")[-max(len(run.metrics) // PARTS, 1) :] for name in ("bonus", "influence")], 0
+    )
+    gamma = run.config.ppo.gamma
+    return float(per_step.mean()) * (gamma / (1 - gamma) if gamma < 1 else math.inf)
+
+
+def _wandering(runs: list[Run]) -> str:
+    prize, value = runs[0].task.prize, np.mean([wandering_value(run) for run in runs])
+    if prize is None or runs[0].config.scheme == "none" or np.isnan(value):
+        return ""
+    verdict = "outweighs" if value > prize else "does not outweigh"
+    worth = f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+    return f"The bonus for wandering {verdict} finishing: going on is worth {worth}, against a reward of {prize:g}."
+
+
+def diagnose(group: Group) -> list[str]:
+    runs = [run for run in group.runs if run.metrics["episodes"].sum()]
+    unfinished = Counter(run.status for run in group.runs if run.status != "finished")
+    notes = [f"Seeds {status}: {count} of {len(group.runs)}." for status, count in unfinished.items()]
+    if not runs:
+        return [*notes, "No episode has ended."]
+    if not runs[0].task.judged:
+        return [*notes, "The config does not say what counts as success, so there is only the return to go by."]
+    return [
+        *notes,
+        _solved(group.runs),
+        *filter(None, (judge(runs) for judge in (_stall, _lost, _frontier, _wandering))),
+    ]

@@ -1,0 +1,79 @@
+"""The report's visit maps."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from novelty_envs.drawing import marks_of
+from rllib_novelty.analysis.curves import columns_for
+from rllib_novelty.analysis.diagnosis import steps_text
+from rllib_novelty.analysis.grouping import Group
+from rllib_novelty.analysis.run import Run
+from rllib_novelty.analysis.sheets import sheets
+from rllib_novelty.runs import visits
+
+MARK_COLOUR = "#4dd2ff"
+
+
+def windows(run: Run) -> dict[str, np.ndarray]:
+    """The visits of about the run's first tenth and its last third, by their range of steps."""
+    files, size = visits.files(run.folder), run.config.batch_steps
+    last = max(files)
+    early, late = (max((kept for kept in files if kept <= share * last), default=0) for share in (0.1, 0.7))
+    maps = {kept: visits.read(files[kept]) for kept in {early, late, last} - {0}}
+    spans = [(0, early)] * (early > 0) + [(late, last)]
+    return {
+        f"{steps_text(start * size)}-{steps_text(stop * size)}": np.where(
+            maps[stop] < 0, visits.WALL, maps[stop] - maps.get(start, 0)
+        )
+        for start, stop in spans
+    }
+
+
+def _outlines(marks: np.ndarray) -> np.ndarray:
+    """Line segments [x or y, point] around the doors, switches and stations, with NaN between them."""
+    lettered = np.pad(np.where(np.char.isalpha(marks) & (marks != "X"), marks, ""), 1, constant_values="")
+    segments = [
+        [(x - 0.5, y - 1.5), (x - 0.5, y - 0.5)] for y, x in np.argwhere(lettered[:, :-1] != lettered[:, 1:])
+    ]
+    segments += [[(x - 1.5, y - 0.5), (x - 0.5, y - 0.5)] for y, x in np.argwhere(lettered[:-1] != lettered[1:])]
+    return np.reshape([[*segment, (np.nan, np.nan)] for segment in segments], (-1, 2)).T
+
+
+def _draw(run: Run, axes: Axes) -> None:
+    """One image, with a row for each window and a column for each agent."""
+    shown, marks = windows(run), marks_of(run.config.env_definition["grid"])
+    height, width = np.add(marks.shape, max(marks.shape) // 15 + 1)
+    gap, agents = height - len(marks), len(next(iter(shown.values())))
+    image = np.full((len(shown) * height - gap, agents * width - gap, 3), 255, np.uint8)
+    outlines = _outlines(marks)
+    for row, team in enumerate(shown.values()):
+        for agent, counts in enumerate(team):
+            image[row * height : (row + 1) * height - gap, agent * width : (agent + 1) * width - gap] = (
+                visits.colours(counts)
+            )
+            axes.plot(outlines[0] + agent * width, outlines[1] + row * height, color=MARK_COLOUR, linewidth=0.6)
+    axes.imshow(image, interpolation="none")
+    axes.set_xticks(
+        (np.arange(agents) + 0.5) * width - gap, [f"agent {n}" if agents < 5 else str(n) for n in range(agents)]
+    )
+    axes.set_yticks((np.arange(len(shown)) + 0.5) * height - gap, list(shown), fontsize=7)
+    axes.tick_params(length=0)
+    axes.set_frame_on(False)
+
+
+def visit_maps(groups: Sequence[Group]) -> Iterator[Figure]:
+    """Of each group's lowest seed: a sum over seeds would hide how patchy one run is."""
+    chosen = {
+        group: run
+        for group in groups
+        if (run := next((run for run in group.runs if visits.files(run.folder)), None))
+    }
+    plots = [
+        (f"{group.title}: {group.scheme}, seed {run.config.seed}", partial(_draw, run))
+        for group, run in chosen.items()
+    ]
+    return sheets(plots, columns_for(list(chosen)))

@@ -1,0 +1,1 @@
+"""`check`: what is wrong with an environment or a bonus, found without Ray."""

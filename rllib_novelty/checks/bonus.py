@@ -1,0 +1,85 @@
+"""Trials of one estimator, on steps that an agent really took."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from novelty_envs.batched import RUNNING, Description
+from novelty_envs.documents import InputError
+from rllib_novelty.bonuses.steps import Estimator, Steps
+from rllib_novelty.checks.environment import Play
+from rllib_novelty.runs.checkpoint import pack, unpack
+
+BATCHES, PATH = 4, 12
+Build = Callable[[], Estimator]
+
+
+def batches_of(play: Play, facts: Description, agent: int) -> list[Steps]:
+    before, after, ended = play.before[agent], play.after[agent], play.endings[agent] != RUNNING
+    valid = np.logical_and(*(facts.present(rows.reshape(ended.size, -1)) for rows in (before, after))).reshape(
+        ended.shape
+    )
+    first, seen = np.concatenate([np.ones_like(ended[:1]), ended[:-1]]), facts.novelty_columns
+    arrays = before[..., seen], after[..., seen], play.actions[agent], first, valid
+    return [Steps.of(*parts) for parts in zip(*(np.split(array, BATCHES) for array in arrays), strict=True)]
+
+
+def _scores(estimator: Estimator, batches: list[Steps]) -> np.ndarray:
+    scores = []
+    for steps in batches:
+        scores.append(estimator.score(steps)[steps.valid])
+        for name, loss in estimator.learn(steps).items():
+            if loss is not None and not np.isfinite(loss):
+                raise InputError(f"its loss {name} is not finite")
+    return np.concatenate(scores)
+
+
+def _is_close(one: np.ndarray, other: np.ndarray) -> bool:
+    return np.allclose(one, other, rtol=1e-4, atol=1e-6)
+
+
+def check_seeding(build: Build, batches: list[Steps]) -> None:
+    if not _is_close(_scores(build(), batches), _scores(build(), batches)):
+        raise InputError("the same seed and steps gave two different bonuses. Draw random numbers from `setup.rng`")
+
+
+def check_state(build: Build, batches: list[Steps]) -> None:
+    unbroken, resumed = build(), build()
+    _scores(unbroken, batches[:2])
+    resumed.set_state(unpack(pack(unbroken.get_state())))
+    if not _is_close(_scores(unbroken, batches[2:]), _scores(resumed, batches[2:])):
+        raise InputError("its state does not round-trip: after `set_state(get_state())` it gives other bonuses")
+
+
+def _steps(observations: np.ndarray, paths: list[list[np.ndarray]], opens: bool = True) -> Steps:
+    """Each environment walks its paths of row numbers, as one episode each."""
+    before, after = (
+        np.stack([np.concatenate([path[part] for path in own]) for own in paths], 1)
+        for part in (np.s_[:-1], np.s_[1:])
+    )
+    first = np.stack([np.concatenate([np.arange(len(path) - 1) == 0 for path in own]) for own in paths], 1)
+    first[0] = opens
+    return Steps.of(
+        observations[before], observations[after], np.zeros(first.shape, np.int32), first, np.ones_like(first)
+    )
+
+
+def check_memory(build: Build, batches: list[Steps]) -> None:
+    """Nothing is learned here, so within a batch the same episode has to earn the same bonuses."""
+    observations = np.unique(
+        np.concatenate([steps.observations[steps.after[steps.valid]] for steps in batches]), axis=0
+    )
+    path = np.random.default_rng(0).integers(len(observations), size=PATH + 1)
+    path[-3:] = path[1:4]  # repeats, in the second half, of what the first half saw
+    scores = build().score(_steps(observations, [[path, path], [path, path]]))
+    if not _is_close(scores[:PATH, 0], scores[:PATH, 1]):
+        raise InputError("its memory leaks between environments: the same episode earns differently side by side")
+    if not _is_close(scores[:PATH], scores[PATH:]):
+        raise InputError(
+            "its memory does not reset: an episode earns differently the second time. See `steps.first`"
+        )
+    cut, half = build(), PATH // 2
+    cut.score(_steps(observations, [[path[: half + 1]]] * 2))
+    later, expected = cut.score(_steps(observations, [[path[half:]]] * 2, opens=False)), scores[half:PATH]
+    if not _is_close(later * np.abs(expected).max(), expected * np.abs(later).max()):  # it may rescale by the batch
+        raise InputError("its memory is lost between batches: an episode earns differently when it is cut in two")

@@ -1,0 +1,61 @@
+"""The two learner connectors that bring the bonuses to stock PPO."""
+
+from typing import Any
+
+import numpy as np
+from ray.rllib.connectors.connector_v2 import ConnectorV2
+from ray.rllib.core import ALL_MODULES
+from ray.rllib.core.columns import Columns
+
+from novelty_envs.documents import InputError
+from rllib_novelty.bonuses.steps import State
+from rllib_novelty.config.schema import Bonus
+from rllib_novelty.connectors import columns
+from rllib_novelty.connectors.episodes import EpisodeLayout, Team
+from rllib_novelty.connectors.pipeline import bonus_connectors
+
+NOVELTY = "novelty"  # the key in `shared_data`, in the Learner's state and in the results
+
+
+class ScoreEpisodes(ConnectorV2):
+    """Runs the main path's connectors. It comes before `AddOneTsToEpisodesAndTruncate`, which renames episodes."""
+
+    def __init__(self, bonus: Bonus, team: Team, num_envs: int) -> None:
+        super().__init__()
+        self._team, self._layout = team, EpisodeLayout(team, num_envs)
+        self._pieces = bonus_connectors(bonus, team.description)
+
+    def __call__(self, *, batch: Any, episodes: list, shared_data: dict, metrics: Any = None, **kwargs: Any) -> Any:
+        arrays, places = self._layout(episodes)
+        for piece in self._pieces:
+            arrays = piece(batch=arrays)
+        shared_data[NOVELTY] = [
+            {name: arrays[columns.BONUS][place] for name, place in own.items()} for own in places
+        ]
+        for name, agent in self._team.numbers.items() if metrics else ():
+            for figure, value in columns.bonus_figures(arrays, agent).items():
+                if value is not None:
+                    metrics.log_value((ALL_MODULES, NOVELTY, str(name), figure), value, window=1)
+        return batch
+
+    def get_state(self, *args: Any, **kwargs: Any) -> State:
+        return self._pieces[0].get_state()
+
+    def set_state(self, state: State) -> None:
+        """Stock EnvRunners save no episode, so the episodic memories in `state` are never recalled."""
+        self._pieces[0].set_state(state)
+        self._layout.forget()
+
+
+class AddBonuses(ConnectorV2):
+    """Writes the rewards column. The episodes keep their own rewards, which are what RLlib logs."""
+
+    def __call__(self, *, batch: Any, episodes: list, shared_data: dict, **kwargs: Any) -> Any:
+        if Columns.REWARDS in batch:
+            raise InputError("add_novelty: another learner connector writes the rewards column")
+        for episode, bonuses in zip(episodes, shared_data[NOVELTY], strict=True):
+            for name, own in episode.agent_episodes.items():
+                rewards = np.array(own.get_rewards(slice(0, len(own))), np.float32)
+                rewards[: len(bonuses[name])] += bonuses[name]  # the step that PPO has appended gets none
+                self.add_n_batch_items(batch, Columns.REWARDS, rewards, len(rewards), own)
+        return batch

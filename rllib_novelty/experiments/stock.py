@@ -1,0 +1,88 @@
+"""`add_novelty`: the bonuses for a user's own `PPOConfig`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ray.rllib.algorithms.ppo import PPOConfig
+from ray.rllib.connectors.learner import AddColumnsFromEpisodesToTrainBatch
+from ray.rllib.core.learner.learner import Learner
+from ray.rllib.utils import force_list
+
+from novelty_envs.documents import InputError, validate
+from rllib_novelty.callbacks.stock import NoveltyMetrics
+from rllib_novelty.config.experiment import anchor
+from rllib_novelty.config.schema import FAMILY_DEFAULTS, Bonus, dotted, nested
+from rllib_novelty.connectors.stock import NOVELTY, AddBonuses, ScoreEpisodes
+from rllib_novelty.experiments.stock_env import team_of
+
+ADAPTER_KEYS = "adapter.novelty_view", "adapter.countable"
+
+
+def _check(config: Any) -> None:
+    for refused, what in (
+        (not isinstance(config, PPOConfig), f"a {type(config).__name__}, which is no PPOConfig,"),
+        (getattr(config, "num_learners", 0) > 1, "num_learners above 1, which would split the lifelong state,"),
+        (not getattr(config, "enable_env_runner_and_connector_v2", True), "RLlib's old API stack"),
+        (
+            not getattr(config, "add_default_connectors_to_learner_pipeline", True),
+            "a learner pipeline without RLlib's default connectors",
+        ),
+        (getattr(config, "env_runner_cls", None), "a custom env_runner_cls"),
+    ):
+        if refused:
+            raise InputError(f"add_novelty: {what} is not supported")
+
+
+class NoveltyLearner(Learner):
+    """Goes in front of the user's Learner class. RLlib saves no learner connector's state, so this does."""
+
+    bonus: ClassVar[Bonus]
+
+    def build(self) -> None:
+        if self._is_built:
+            return
+        _check(self.config)
+        super().build()
+        num_envs = max(self.config.num_env_runners, 1) * self.config.num_envs_per_env_runner
+        self._scorer = ScoreEpisodes(self.bonus, team_of(self.config, self.bonus.adapter)[1], num_envs)
+        self._learner_connector.prepend(self._scorer)
+        self._learner_connector.insert_before(AddColumnsFromEpisodesToTrainBatch, AddBonuses())
+
+    def get_state(self, components: Any = None, *, not_components: Any = None, **kwargs: Any) -> dict[str, Any]:
+        state = super().get_state(components, not_components=not_components, **kwargs)
+        if self._check_component(NOVELTY, components, not_components):
+            state[NOVELTY] = self._scorer.get_state()
+        return state
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)
+        if NOVELTY in state:
+            self._scorer.set_state(state[NOVELTY])
+
+
+def add_novelty(
+    config: PPOConfig,
+    *,
+    scheme: str = "hybrid",
+    sharing: str = "local",
+    novelty: Mapping[str, Any] | None = None,
+    adapter: Mapping[str, Any] | None = None,
+) -> PPOConfig:
+    """Add the bonuses to a finished multi-agent config, and return it. The arguments are a config file's keys."""
+    _check(config)
+    if issubclass(config.learner_class, NoveltyLearner):
+        raise InputError("add_novelty: this config already has its bonuses")
+    given = {"scheme": scheme, "sharing": sharing, "novelty": dict(novelty or {}), "adapter": dict(adapter or {})}
+    settings = anchor(dotted(given), Path()) | {"seed": config.seed or 0}
+    if unused := [key for key in settings if key.startswith("adapter.") and key not in ADAPTER_KEYS]:
+        raise InputError(f"add_novelty: {unused[0]} is not supported. RLlib runs the episodes here")
+    family, team = team_of(config, validate(Bonus, nested(settings)).adapter)
+    defaults = {key: value for key, value in FAMILY_DEFAULTS[family].items() if key.startswith("novelty.")}
+    bonus = validate(Bonus, nested(defaults | settings))
+    if bonus.sharing == "mace":
+        raise InputError("add_novelty: sharing: mace is not supported. Use local or sum, or `train`")
+    bonus.novelty.check_against(team.description, str(config.env))
+    bonus = bonus.model_copy(update={"novelty": bonus.novelty.with_sources({})})
+    config.learners(learner_class=type("NoveltyLearner", (NoveltyLearner, config.learner_class), {"bonus": bonus}))
+    return config.callbacks([*force_list(config.callbacks_class), NoveltyMetrics])
