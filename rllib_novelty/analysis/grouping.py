@@ -25,9 +25,10 @@ class Group:
     @property
     def title(self) -> str:
         """The same for groups that differ in their scheme alone."""
-        return ", ".join(
-            self.settings[key] if key == "env" else f"{key}={self.settings[key]}" for key in self.named_by
+        shown = (
+            key for key in self.named_by[1:] if self.settings[key] != "null" or not key.startswith("env_config.")
         )
+        return ", ".join([self.settings["env"], *(f"{key}={self.settings[key]}" for key in shown)])
 
     @property
     def started(self) -> list[Run]:
@@ -86,7 +87,8 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
 
     named_by = varied
     for key in reversed(varied[1:]):  # a key that only follows others, as defaults follow `env`, names nothing
-        if kinds(fewer := [other for other in named_by if other != key]) == kinds(varied):
+        fewer = [other for other in named_by if other != key]
+        if kinds(fewer) == kinds(varied) and not key.startswith("env_config."):
             named_by = fewer
     groups = [
         Group(
