@@ -64,7 +64,7 @@ def test_agents_with_their_own_spaces_and_masks_leave_and_join(build, env):
     assert batch[columns.OUTCOMES][8, 0] == SUCCESS
     assert not batch[columns.BONUS][1, 3:9].any() and not batch[columns.BONUS][2, :2].any()
     stays = batch[columns.STEPS][0]
-    np.testing.assert_allclose(stays.observations[stays.after[:9, 0], 0], np.arange(1, 10) / 10 - 1, atol=1e-6)
+    np.testing.assert_allclose(stays.observations[stays.after[:9, 0], 5], np.arange(1, 10) / 10 - 1, atol=1e-6)
 
 
 def test_pass_through_the_adapter_earns_what_the_built_in_does(build, tmp_path):
@@ -154,7 +154,7 @@ def test_a_file_may_move_and_gain_comments_but_not_change(tmp_path):
         ({"env": f"{FILE}:Shift"}, "Did you mean 'Shifts'"),
         ({"env": FILE}, "name the factory too"),
         ({"env": "missing.py:make"}, "missing.py: No such file"),
-        ({"env": "builtins:dict"}, "builtins:dict"),
+        ({"env": "argparse:Namespace"}, "expected a ParallelEnv or a MultiAgentEnv"),
         ({"env": "grid/pass", "adapter.success": "terminated"}, "adapter: is for an environment given as"),
         ({"adapter.success": "won"}, "adapter.success: expected terminated"),
         ({"adapter.novelty_view": "plaec"}, "has the keys .'clock', 'place'."),

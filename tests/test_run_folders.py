@@ -112,7 +112,7 @@ def test_more_steps_or_grid_values_add_only_what_is_missing(tmp_path):
 
     store(tmp_path, grid={"seed": [0, 1]})
     assert states(grid={"seed": [1, 2]}) == {"seed=1": "finished", "seed=2": "new"}
-    assert states(overrides={"steps": 2e7, "num_env_runners": 2}) == {"seed=0": "resume"}
+    assert states(overrides={"steps": 4e7, "num_env_runners": 2}) == {"seed=0": "resume"}
     assert states(grid={"scheme": ["hybrid", "none"]}) == {"seed=0": "finished", "scheme=none,seed=0": "new"}
 
 

@@ -105,7 +105,7 @@ def paid(monkeypatch):
     ids=str,
 )
 def test_the_same_trajectories_earn_the_same_rewards_on_both_paths(build, paid, scheme, sharing, novelty, length):
-    """With batches of 5 an agent ends exactly on a boundary, with 3 one joins on it, and with 7 the episode ends."""
+    """On a batch boundary an agent ends (length 5), one joins (3), or the episode ends (7)."""
     keys = {"scheme": scheme, "sharing": sharing, "novelty": novelty, "adapter": {"countable": True}}
     ours = build(env="test_stock:Script", **keys, **{"ppo.num_envs": 1, "ppo.rollout_length": length})
     theirs = add_novelty(stock(length), **keys)

@@ -14,6 +14,7 @@ from ray.rllib.core import COMPONENT_OPTIMIZER, COMPONENT_RL_MODULE
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS
 from ray.tune import Trainable
 
+from novelty_envs.documents import InputError
 from rllib_novelty.algorithm.env_runner import SAMPLER, ArrayEnvRunner, share_of
 from rllib_novelty.algorithm.learner import IPPOLearner
 from rllib_novelty.algorithm.module import team_spec
@@ -121,10 +122,17 @@ class IPPO(PPO):
 
     def _on_runners(self, function: Any) -> list[Any]:
         """Replies in the order of the environments."""
-        replies = self.env_runner_group.foreach_env_runner(
-            lambda runner: (runner.worker_index, function(runner)),
-            local_env_runner=not self.trial.num_env_runners,
-        )
+
+        def call(runner: ArrayEnvRunner) -> tuple[int, Any]:
+            try:
+                return runner.worker_index, function(runner)
+            except InputError as error:  # if raised there, RLlib ends the runner, and the cause is lost with it
+                return runner.worker_index, error
+
+        replies = self.env_runner_group.foreach_env_runner(call, local_env_runner=not self.trial.num_env_runners)
+        for _, reply in replies:
+            if isinstance(reply, InputError):
+                raise reply
         if len(replies) < self.trial.num_env_runners:
             raise ConnectionError("an EnvRunner was lost")
         return [reply for _, reply in sorted(replies, key=lambda pair: pair[0])]

@@ -33,7 +33,9 @@ class Place(NamedTuple):
 
 def _offset(chunk: Any, name: Any) -> int:
     """The chunk's steps before the agent's first."""
-    seen = [own != chunk.SKIP_ENV_TS_TAG for own in chunk.env_t_to_agent_t[name].get(slice(0, None))]
+    # Counted from the end: for an agent that joins after a cut, RLlib's list starts before the chunk does.
+    times = chunk.env_t_to_agent_t[name].get(slice(0, None))[-len(chunk) - 1 :]
+    seen = [own != chunk.SKIP_ENV_TS_TAG for own in times]
     offset, length = seen.index(True), len(chunk.agent_episodes[name])
     if not all(seen[offset : offset + length]):
         raise InputError(f"{name} skips steps. Novelty is shared step by step, so taking turns is not supported")

@@ -13,6 +13,7 @@ from ray.rllib.connectors.env_to_module.observation_preprocessor import (
 )
 from ray.rllib.env.env_context import EnvContext
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
+from ray.rllib.env.vector.sync_vector_multi_agent_env import SyncVectorMultiAgentEnv
 from ray.tune.registry import ENV_CREATOR, _global_registry
 
 from novelty_envs import user_code
@@ -45,7 +46,7 @@ def _rewritten_spaces(config: Any, env: MultiAgentEnv) -> Any:
     """The observation spaces after the user's own env-to-module connectors, or None if there are none."""
     bare = config.copy(copy_frozen=False)
     bare.add_default_connectors_to_env_to_module_pipeline = False
-    pipeline = bare.build_env_to_module_connector(env=env)
+    pipeline = bare.build_env_to_module_connector(env=SyncVectorMultiAgentEnv([lambda: env]))
     for piece in pipeline.connectors:
         if not isinstance(piece, REWRITERS):
             raise InputError(

@@ -1,0 +1,32 @@
+# The arguments of `rllib-novelty train` behind each archive in this folder, most important first.
+table-1-pass-local: table-1 --set env=grid/pass --set sharing=local
+smac-sim-8m: smac-sim-8m
+table-1-pass-mace: table-1 --set env=grid/pass --set sharing=mace
+smac-sim-3m: smac-sim-3m
+smac-sim-2m_vs_1z: smac-sim-2m_vs_1z
+smac-sim-3m-shaped: smac-sim-3m-shaped
+small-coor-6M: small-coor --set scheme=hybrid
+multi-room-mace: grid/multi-room --set sharing=mace --grid scheme=lifelong,hybrid --grid seed=0,1,2
+figure-11: figure-11 --grid seed=0,1,2
+table-1-pass-sum: table-1 --set env=grid/pass --set sharing=sum
+table-1-narrow-corridor-local: table-1 --set env=grid/pass-narrow-corridor --set sharing=local
+table-1-narrow-corridor-sum: table-1 --set env=grid/pass-narrow-corridor --set sharing=sum
+table-1-narrow-corridor-mace: table-1 --set env=grid/pass-narrow-corridor --set sharing=mace
+table-1-small-coor-local: table-1 --set env=overcooked/small-coor --set sharing=local --grid seed=0,1,2
+table-1-narrow-counter-local: table-1 --set env=overcooked/narrow-counter --set sharing=local --grid seed=0,1,2
+table-1-small-coor-sum: table-1 --set env=overcooked/small-coor --set sharing=sum --grid seed=0,1,2
+table-1-narrow-counter-sum: table-1 --set env=overcooked/narrow-counter --set sharing=sum --grid seed=0,1,2
+table-1-small-coor-mace: table-1 --set env=overcooked/small-coor --set sharing=mace --grid seed=0,1,2
+table-1-narrow-counter-mace: table-1 --set env=overcooked/narrow-counter --set sharing=mace --grid seed=0,1,2
+control-80M: grid/pass --set scheme=lifelong --set steps=80e6 --grid seed=0,1,2
+control-coef: grid/pass --grid scheme=lifelong,episodic,additive --grid novelty.coef=0.1,1 --grid seed=0,1,2
+control-plain-model: grid/pass --set model.layer_norm=false --set model.sines=false --grid scheme=lifelong,hybrid --grid seed=0,1,2
+figure-5-maze: figure-5 --set env=grid/maze --grid seed=0,1,2
+figure-6: figure-6 --grid env=grid/maze,grid/pass-small-room,grid/pass-double-room,grid/pass-wide-corridor --grid seed=0,1,2
+figure-12: figure-12 --grid seed=0,1,2
+figure-10: figure-10 --grid seed=0,1,2
+figure-7-more-exchange: figure-7 --set env=overcooked/more-exchange --grid seed=0,1,2
+figure-8-more-exchange: figure-8 --set env=overcooked/more-exchange --grid seed=0,1,2
+figure-7-smac-sim: figure-7 --grid env=smac-sim/2m_vs_1z,smac-sim/3m,smac-sim/8m --grid scheme=episodic,lifelong --grid seed=0,1,2
+figure-10-reachability: figure-10-reachability --grid seed=0,1,2
+control-gru: grid/pass --set ppo.recurrent=true --set steps=20e6 --grid scheme=lifelong,hybrid --grid seed=0,1,2
