@@ -1,9 +1,12 @@
 """`add_novelty` on stock PPO."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from ray import cloudpickle
 from ray.rllib.algorithms.dqn import DQNConfig
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.connectors.env_to_module import MeanStdFilter
@@ -19,6 +22,7 @@ from rllib_novelty.connectors.stock import NOVELTY, AddBonuses
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 COUNTS = {"lifelong": "count", "episodic": "inverse-count", "coef": 3}
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # remote EnvRunners cannot import it
 
 
 class Script(MultiAgentEnv):
@@ -111,15 +115,18 @@ def test_the_same_trajectories_earn_the_same_rewards_on_both_paths(build, paid, 
     theirs = add_novelty(stock(length), **keys)
     theirs.environment(disable_env_checking=True)  # which would play the script's first episode
     theirs = theirs.build_algo()
+    logged = set()
     for _ in range(8):
         ours.train()
         result, batch = theirs.train(), ours.last_batch
+        if (sampled := result["env_runners"]).get("num_episodes", 0) > 0:
+            logged.add((sampled["episode_return_mean"], sampled["success_rate"]))
         for agent, name in enumerate("abc"):
             expected = batch[columns.REWARDS][agent][batch[columns.ACTED][agent]]
             np.testing.assert_allclose(
                 paid[-1][name], expected, rtol=1e-3 if "rnd" in novelty.values() else 1e-6, atol=1e-5
             )
-    assert result["env_runners"]["episode_return_mean"] == 5 + 7 + 4 and result["env_runners"]["success_rate"] == 1
+    assert logged == {(5 + 7 + 4, 1)}
     assert (result[NOVELTY]["b"]["bonus"] > 0) == (scheme != "none")
     theirs.stop()
 
@@ -178,7 +185,7 @@ def test_a_built_in_environment_brings_its_own_defaults_also_to_a_recurrent_modu
         PPOConfig()
         .environment(env)
         .env_runners(num_env_runners=0)
-        .rl_module(model_config={"use_lstm": True, "fcnet_hiddens": [8], "lstm_cell_size": 8})
+        .rl_module(model_config={"use_lstm": True, "fcnet_hiddens": [8], "lstm_cell_size": 8, "max_seq_len": 10})
     )
     config.multi_agent(policies={f"agent_{n}" for n in range(agents)}, policy_mapping_fn=own_module)
     config.training(train_batch_size_per_learner=100, minibatch_size=100, num_epochs=1)
