@@ -1,6 +1,6 @@
 """The report's visit maps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -18,11 +18,17 @@ from rllib_novelty.runs import visits
 MARK_COLOUR = "#4dd2ff"
 
 
+def window_edges(kept: Collection[int]) -> tuple[int, int, int]:
+    """Of the iterations that have a map: where the early window ends, and where the late one starts and ends."""
+    last = max(kept)
+    early, late = (max((each for each in kept if each <= share * last), default=0) for share in (0.1, 0.7))
+    return early, late, last
+
+
 def windows(run: Run) -> dict[str, np.ndarray]:
     """The visits of about the run's first tenth and its last third, by their range of steps."""
     files, size = visits.files(run.folder), run.config.batch_steps
-    last = max(files)
-    early, late = (max((kept for kept in files if kept <= share * last), default=0) for share in (0.1, 0.7))
+    early, late, last = window_edges(files)
     maps = {kept: visits.read(files[kept]) for kept in {early, late, last} - {0}}
     spans = [(0, early)] * (early > 0) + [(late, last)]
     return {
