@@ -10,10 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+import ray
 
 from cases import DATA, SMALL
 from processes import BIN, assert_as_unbroken, descendants, free_port, last_state, rows_in, started, wait_for
 from rllib_novelty import InputError, TrainingError, dry_run, read_run, train
+from rllib_novelty.experiments.job import Job
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 SHORT = SMALL | {"steps": 2000}
@@ -51,18 +53,20 @@ def test_the_folder_holds_what_the_docs_say(grid):
     assert metrics["seconds"].is_monotonic_increasing
 
 
-def test_tensorboard_serves_the_curves_against_environment_steps(grid, tmp_path):
+def test_tensorboard_serves_curves_and_visit_maps_against_environment_steps(grid, tmp_path):
     port, run = free_port(), grid[1].study.runs[1]
 
-    def curve():
-        address = f"http://127.0.0.1:{port}/data/plugin/scalars/scalars?tag=agent_0/bonus&run={run.name}"
+    def served(kind, tag):
+        address = f"http://127.0.0.1:{port}/data/plugin/{kind}/{kind}?tag={tag}&run={run.name}"
         with contextlib.suppress(OSError), urllib.request.urlopen(address) as reply:
             return json.load(reply)
 
     with started(
         [BIN / "tensorboard", "--logdir", grid[0], "--host", "127.0.0.1", "--port", port], tmp_path / "log"
     ):
-        points = np.array(wait_for(curve))
+        points = np.array(wait_for(lambda: served("scalars", "agent_0/bonus")))
+        pictures = wait_for(lambda: served("images", "visits/agent_0"))
+    assert [picture["step"] for picture in pictures] == [200 * iteration for iteration in (1, 2, 3, 4, 6, 8, 10)]
     np.testing.assert_allclose(points[:, 1:], run.metrics[["env_steps", "agent_0/bonus"]], rtol=1e-6)
 
 
@@ -94,6 +98,18 @@ def test_a_lost_env_runner_is_retried(tmp_path):
         train(config, out=tmp_path, checkpoint_seconds=0.1, progress=False)
     assert killed_at.result() < 150
     assert_as_unbroken(folder)
+
+
+def test_reports_do_not_pile_up_in_the_object_store(tmp_path, monkeypatch):
+    held, receive = [], Job.receive
+
+    def counting(job, report):
+        held.append(len(ray._private.worker.global_worker.core_worker.get_all_reference_counts()))
+        receive(job, report)
+
+    monkeypatch.setattr(Job, "receive", counting)
+    train(SMALL | {"steps": 200}, grid={"seed": range(12)}, out=tmp_path, progress=False)
+    assert len(held) == 12 and max(held) < 12
 
 
 def test_a_trial_that_cannot_be_placed_is_refused(tmp_path):

@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from ray import tune
+from ray.air.execution._internal.actor_manager import RayActorManager
 from ray.tune.search import Searcher
 
 from rllib_novelty.experiments.cluster import environment
@@ -89,6 +91,16 @@ class Dispatcher(Searcher, tune.Callback, tune.Stopper):
         Path(checkpoint_path).touch()
 
 
+class ForgetfulActorManager(RayActorManager):
+    """Tune's own holds on to every result for as long as its actor lives, and each of ours carries a checkpoint."""
+
+    def next(self, timeout: float | None = None) -> bool:
+        pending = self._actor_task_events.get_futures()
+        for futures in self._tracked_actors_to_task_futures.values():
+            futures.intersection_update(pending)
+        return super().next(timeout)
+
+
 @contextmanager
 def _noting_signals(dispatcher: Dispatcher) -> Iterator[None]:
     """Ctrl-C and SIGTERM set a flag, so that they never land in the middle of a write."""
@@ -109,6 +121,7 @@ def run_jobs(jobs: list[Job], on_change: Callable[[], None]) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="rllib-novelty-tune-") as scratch,
         environment(TUNE_SETTINGS),
+        patch("ray.tune.execution.tune_controller.RayActorManager", ForgetfulActorManager),
         _noting_signals(dispatcher),
     ):
         try:
