@@ -60,6 +60,11 @@ setup_commands:
   - pip install "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)[cluster,overcooked]"
   # A rebuilt wheel has the same version, and pip would keep the old one.
   - pip install --force-reinstall --no-deps "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)"
+  # Optional, for smac/. Install StarCraft II and smacv2's maps (docs/environments.md), add
+  # `/home/ray/StarCraftII: ~/StarCraftII` to file_mounts, and take the # off these lines.
+  # - pip install pysc2==4.0.0
+  # - pip install --no-deps git+https://github.com/oxwhirl/smacv2.git@577ab5a2cff2391f8df582da5731ea9cd6adf3c6
+  # - echo 'export PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION=python SC2PATH=~/StarCraftII' >> ~/.bashrc
 
 head_start_ray_commands:
   - ray stop

@@ -5,7 +5,7 @@
 Both sides have the same network, batch and epochs, and are timed over whole `train()` calls. On Overcooked the
 stock side runs the package's own rules. Ours is timed from its second iteration on, through learning, because its
 cost follows the number of distinct observations. The two take turns, so that a busy machine slows both.
-Exits with 1 if a ratio is under its target.
+Exits with 1 if a ratio is under its target, or if the diagnostics take a tenth of the time.
 """
 
 import sys
@@ -21,20 +21,32 @@ from measure import ours, ray_on_one_core, seconds, speed
 from rllib_novelty.algorithm.ippo import IPPO, own_module
 from rllib_novelty.algorithm.module import team_spec
 from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.experiments.trainable import trial_config
 
 TURNS = 2
+DIAGNOSTICS, DIAGNOSTICS_SHARE = "diagnostics", 0.1
 
 
 class Case(NamedTuple):
     settings: dict[str, Any]
     iterations: int  # of ours
     target: float
+    stock: dict[str, Any] | None = None  # the stock side's settings, where it runs the task under another name
 
 
+THROUGH_THE_ADAPTER = {
+    "env": "novelty_envs:parallel_env",
+    "env_config": {"name_or_map_file": "grid/pass"},
+    "adapter": {"success": "info.success", "novelty_view": [0, 1], "countable": True, "max_steps": 300},
+    "novelty": {"lifelong": "count", "episodic": "first-visit", "coef": 10},
+    "ppo.num_envs": 128,
+}
 CASES = {
     "pass": Case({"env": "grid/pass", "scheme": "hybrid"}, 260, 100),
     "small-coor": Case({"env": "overcooked/small-coor", "scheme": "hybrid", "sharing": "sum"}, 300, 25),
     "recurrent": Case({"env": "grid/pass", "scheme": "hybrid", "ppo.recurrent": True}, 4, 1),
+    "smac-sim": Case({"env": "smac-sim/3m", "scheme": "hybrid", "sharing": "sum"}, 100, 15),
+    "adapter": Case(THROUGH_THE_ADAPTER, 20, 10, stock={"env": "grid/pass", "model.sines": False}),
 }
 
 
@@ -77,6 +89,7 @@ def clock_parts(algorithm: IPPO) -> Counter[str]:
 
     algorithm.sample = clocked("sampling", algorithm.sample)
     algorithm.learner_group.update = clocked("learning", algorithm.learner_group.update)
+    algorithm.diagnostics.measure = clocked(DIAGNOSTICS, algorithm.diagnostics.measure)
     algorithm.pipeline.connectors = [
         clocked(type(piece).__name__, piece) for piece in algorithm.pipeline.connectors
     ]
@@ -85,7 +98,7 @@ def clock_parts(algorithm: IPPO) -> Counter[str]:
 
 def compare(name: str, case: Case) -> bool:
     fast = ours(case.settings)
-    slow, spent = stock(fast.trial), clock_parts(fast)
+    slow, spent = stock(trial_config(case.stock or case.settings)), clock_parts(fast)
     slow.train()
     ours_seconds = stock_seconds = 0.0
     for _ in range(TURNS):
@@ -101,10 +114,10 @@ def compare(name: str, case: Case) -> bool:
     for label, value in rows.items():
         print(f"  {label:<22}{value:>10,.0f} steps/s {value / stock_speed:>7.1f}x")
     print(f"  target: {case.target:g}x. An iteration of ours takes {1000 * ours_seconds / case.iterations:.0f} ms:")
-    spent["RLlib and callbacks"] = ours_seconds - spent.total()
+    spent["RLlib and metrics"] = ours_seconds - spent.total()
     for part, share in spent.most_common():
         print(f"    {part:<22}{share / ours_seconds:>5.0%}")
-    return ours_speed / stock_speed >= case.target
+    return ours_speed / stock_speed >= case.target and spent[DIAGNOSTICS] < DIAGNOSTICS_SHARE * ours_seconds
 
 
 if __name__ == "__main__":
