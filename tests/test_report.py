@@ -140,7 +140,11 @@ LOST = {"milestone_1/hit_rate": [0.6] * 10 + [0.05] * 10}
         (SOLVED, {}, "Solved in 1 of 1 seed, at a median of 3,000 steps. Nothing stalls"),
         ([0] * 20, NEVER, "stalls in 1 of 1 seed at checkpoint 2 (door A by switch b), which no episode has ever"),
         ([0] * 20, NEVER, "Nothing was reached and then lost."),
-        ([0] * 20, LOST, "at checkpoint 1 (door A by switch a), which 5% of the last episodes reach."),
+        (
+            [0] * 20,
+            LOST,
+            "at checkpoint 1 (door A by switch a), which 5% of episodes reach in the last twentieth of training.",
+        ),
         ([0] * 20, LOST, "then lost it in 1 of 1 seed: the hit rate fell from 60% to 5%."),
         (SOLVED, {}, "has stopped growing in 1 of 1 seed: an agent has seen 50 of the map's 55 cells."),
         (SOLVED, {"agent_0/frontier": range(20)}, "The frontier is still growing"),

@@ -58,7 +58,11 @@ def _stall(runs: list[Run]) -> str:
     stalled = [run for run in stalls if stalls[run] == column]
     rate = float(np.mean([_history(run, column)[-1] for run in stalled]))
     never = not any(_history(run, column).any() for run in stalled)
-    reach = "no episode has ever reached" if never else f"{_percent(rate)} of the last episodes reach"
+    reach = (
+        "no episode has ever reached"
+        if never
+        else f"{_percent(rate)} of episodes reach in the last twentieth of training"
+    )
     return f"The team stalls {_in(stalled, runs)} at {stages(runs[0])[column]}, which {reach}."
 
 

@@ -82,4 +82,4 @@ def visit_maps(groups: Sequence[Group]) -> Iterator[Figure]:
         (f"{group.title}: {group.scheme}, seed {run.config.seed}", partial(_draw, run))
         for group, run in chosen.items()
     ]
-    return sheets(plots, columns_for(list(chosen)))
+    return sheets(plots, 3 if columns_for(list(chosen)) == 3 else 2, large=True)

@@ -29,12 +29,14 @@ PER_SHEET = 24
 WIDTH, HEIGHT = 3.5, 2.8  # of a plot with its labels, in inches
 
 
-def sheets(plots: Sequence[tuple[str, Callable[[Axes], None]]], columns: int = 0) -> Iterator[Figure]:
+def sheets(
+    plots: Sequence[tuple[str, Callable[[Axes], None]]], columns: int = 0, large: bool = False
+) -> Iterator[Figure]:
     """From titles, and functions that draw. Lines that have a label share one legend."""
     columns = min(columns or (2 if len(plots) in (2, 4) else 3), len(plots))
     for start in range(0, len(plots), PER_SHEET):
         shown = plots[start : start + PER_SHEET]
-        rows, scale = math.ceil(len(shown) / columns), 1.5 if len(plots) == 1 else 1.0
+        rows, scale = math.ceil(len(shown) / columns), 1.5 if large or len(plots) == 1 else 1.0
         width, height = scale * WIDTH * columns, scale * HEIGHT * rows + 0.3
         figure, legend = Figure((width, height)), dict[str, Any]()
         for index, (title, draw) in enumerate(shown):
