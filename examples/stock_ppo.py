@@ -5,6 +5,7 @@ Expect a success rate of over 0.9 within 60,000 steps. With `none` it stays near
 
 import sys
 
+import ray
 from own_env import Ladders
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.connectors.env_to_module import FlattenObservations
@@ -13,6 +14,7 @@ from ray.tune import register_env
 
 from rllib_novelty import add_novelty
 
+ray.init(include_dashboard=False)
 register_env("ladders", lambda env_config: ParallelPettingZooEnv(Ladders(rungs=14)))
 config = (
     PPOConfig()

@@ -109,7 +109,7 @@ def test_reports_do_not_pile_up_in_the_object_store(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Job, "receive", counting)
     train(SMALL | {"steps": 200}, grid={"seed": range(12)}, out=tmp_path, progress=False)
-    assert len(held) == 12 and max(held) < 12
+    assert len(held) == 12 and max(held) <= held[0] + 3  # one for each of the trials that run at once
 
 
 def test_a_trial_that_cannot_be_placed_is_refused(tmp_path):
