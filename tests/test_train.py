@@ -106,10 +106,12 @@ def test_reports_do_not_pile_up_in_the_object_store(tmp_path, monkeypatch):
     def counting(job, report):
         held.append(len(ray._private.worker.global_worker.core_worker.get_all_reference_counts()))
         receive(job, report)
+        if len(held) == 8:
+            job.end("finished")
 
     monkeypatch.setattr(Job, "receive", counting)
-    train(SMALL | {"steps": 200}, grid={"seed": range(12)}, out=tmp_path, progress=False)
-    assert len(held) == 12 and max(held) <= held[0] + 3  # one for each of the trials that run at once
+    train(SMALL | {"steps": 1e9}, out=tmp_path, checkpoint_seconds=0, progress=False)
+    assert len(held) >= 8 and held[-1] <= held[0] + 1
 
 
 def test_a_trial_that_cannot_be_placed_is_refused(tmp_path):
