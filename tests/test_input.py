@@ -95,6 +95,7 @@ def test_set_replaces_an_axis_and_grid_replaces_its_values():
         ("env_config: {max_steps: 25}\nnovelty: {episodic: reachability}", "episodes of over 25 steps"),
         ("num_env_runners: 200", "more than ppo.num_envs"),
         ("\tseed: 1", "line 2"),
+        ("seed:\xa01\nsteps: 9", "Line 2 has a no-break space"),
     ],
     ids=lambda text: text[:30],
 )

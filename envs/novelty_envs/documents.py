@@ -68,7 +68,13 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
-        raise InputError(f"{origin}, line {error.problem_mark.line + 1}: {error.problem:.200}") from None
+        problem = f"{origin}, line {error.problem_mark.line + 1}: {error.problem:.200}"
+        before, found, _ = error.problem_mark.buffer.partition("\N{NO-BREAK SPACE}")
+        if found:  # it comes with text pasted from a page, and cannot be seen
+            problem += (
+                f". Line {len((before + found).splitlines())} has a no-break space, which YAML takes for a letter"
+            )
+        raise InputError(problem) from None
     except (YAMLError, ValueError) as error:
         raise InputError(f"{origin}: not readable as YAML in UTF-8: {str(error).splitlines()[0]}") from None
 
