@@ -7,6 +7,8 @@ and visit maps are kept only as far as the report draws them.
 
 import io
 import tarfile
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ from rllib_novelty.analysis.run import Run
 from rllib_novelty.runs import record, visits
 from rllib_novelty.runs.trial_folder import METRICS
 
+HERE = Path(__file__).parent
 SUFFIX = ".tar.xz"
 AVERAGED = 10  # iterations
 
@@ -65,3 +68,11 @@ def pack(folder: Path, archive: Path) -> None:
 def unpack(archive: Path, folder: Path) -> None:
     with tarfile.open(archive) as tar:
         tar.extractall(folder, filter="data")
+
+
+def unpacked() -> Iterator[tuple[str, Path]]:
+    """Each block that has an archive here, and a folder of its runs that lasts until the next is asked for."""
+    for archive in sorted(HERE.glob(f"*{SUFFIX}")):
+        with tempfile.TemporaryDirectory() as folder:
+            unpack(archive, Path(folder))
+            yield archive.name.removesuffix(SUFFIX), Path(folder)

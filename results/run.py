@@ -13,9 +13,8 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from archive import SUFFIX, pack
+from archive import HERE, SUFFIX, pack
 
-HERE = Path(__file__).parent
 BLOCKS: dict[str, str] = YAML().load(HERE / "blocks.yaml")
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 import os
+import secrets
+from contextlib import ExitStack
 
 os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
+os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)  # or two Rays that start at once race to write its file
 
 import pytest
 from hypothesis import settings
@@ -9,12 +12,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def local_ray():
     """With more CPUs than a small machine has, so that trials with EnvRunners fit."""
     from rllib_novelty.experiments.cluster import connected, environment
 
-    with environment({"RAY_OVERRIDE_RESOURCES": '{"CPU": 3}'}), connected("local"):
+    with ExitStack() as stack:
+        with environment({"RAY_OVERRIDE_RESOURCES": '{"CPU": 3}'}):
+            stack.enter_context(connected("local"))
         yield
 
 

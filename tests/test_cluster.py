@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import shutil
 import subprocess
 import sys
@@ -14,7 +13,6 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 from cases import DATA, ROOT, SMALL
 from processes import BIN, assert_as_unbroken, descendants, free_port, kill_tree, rows_in, started, wait_for
 from rllib_novelty import read_run
-from rllib_novelty.experiments.cluster import connected
 
 
 def test_cluster_yaml_passes_rays_validation():
@@ -23,10 +21,9 @@ def test_cluster_yaml_passes_rays_validation():
     assert "~/.ray/auth_token" in config["file_mounts"].values()
 
 
-def test_a_job_survives_the_loss_of_a_node_and_the_submit_script_needs_no_other_file(tmp_path):
+def test_a_job_survives_the_loss_of_a_node_and_the_submit_script_needs_no_other_file(local_ray, tmp_path):
     port, dashboard = free_port(), free_port()
     env = os.environ | {
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
         "RAY_USAGE_STATS_ENABLED": "0",
         "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
@@ -69,9 +66,8 @@ def test_a_job_survives_the_loss_of_a_node_and_the_submit_script_needs_no_other_
                 script, cwd=alone, env=env | {"RAY_ADDRESS": f"127.0.0.1:{port}"}, check=True, timeout=180
             )
     assert [read_run(folder).status for folder in alone.glob("runs/pass/scheme=*")] == ["finished"] * 2
-    with connected("local"):
-        for folder in folders:
-            assert_as_unbroken(folder)
+    for folder in folders:
+        assert_as_unbroken(folder)
 
 
 def test_asha_stops_the_trial_without_a_bonus():

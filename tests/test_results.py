@@ -12,6 +12,7 @@ from archive import SUFFIX, pack, unpack
 from cases import DATA, ROOT
 from rllib_novelty import read_run
 from rllib_novelty.cli import app
+from tables import PAGE, filled
 
 BLOCKS = YAML().load(ROOT / "results/blocks.yaml")
 
@@ -33,3 +34,8 @@ def test_a_blocks_command_is_accepted_and_its_archive_holds_every_trial(tmp_path
     result = CliRunner().invoke(app, ["train", *shlex.split(BLOCKS[block]), "--out", str(tmp_path), "--dry-run"])
     assert result.exit_code == 0, result.output
     assert ("To run: 0." in result.output) == packed
+
+
+def test_the_pages_tables_follow_from_the_archives():
+    page = PAGE.read_text(encoding="utf-8")
+    assert "<!-- table-1 -->" in page and page == filled(), "run results/tables.py, and then read the page's claims"

@@ -10,7 +10,6 @@ from ruamel.yaml import YAML
 from cases import SMALL
 from processes import BIN, alive, assert_as_unbroken, descendants, last_state, rows_in, started, wait_for
 from rllib_novelty import read_run
-from rllib_novelty.experiments.cluster import connected
 
 # The command, with a SIGKILL after half of its third checkpoint has been written.
 DIES_IN_A_SAVE = """
@@ -34,7 +33,7 @@ app()
 """
 
 
-def test_ctrl_c_and_sigkill_end_in_the_unbroken_run(tmp_path):
+def test_ctrl_c_and_sigkill_end_in_the_unbroken_run(local_ray, tmp_path):
     YAML().dump(SMALL | {"steps": 150_000}, tmp_path / "study.yaml")
     arguments, log = ["train", "study.yaml", "--out", "relative"], tmp_path / "log"
     command, folder = [BIN / "rllib-novelty", *arguments], tmp_path / "relative/scheme=hybrid,seed=0"
@@ -61,5 +60,4 @@ def test_ctrl_c_and_sigkill_end_in_the_unbroken_run(tmp_path):
     last = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "hybrid" in last.stdout and f"tensorboard --logdir {folder.parent}" in last.stdout
     assert all(line.startswith(("Trials to run", folder.name)) for line in last.stderr.splitlines()), last.stderr
-    with connected("local"):
-        assert_as_unbroken(folder)
+    assert_as_unbroken(folder)

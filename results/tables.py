@@ -1,0 +1,67 @@
+"""Rewrites the tables of docs/results.md from the archives here:  python results/tables.py"""
+
+import re
+
+import pandas as pd
+
+from archive import HERE, unpacked
+from rllib_novelty.analysis.formats import as_markdown
+from rllib_novelty.analysis.grouping import Group, find_runs, group_runs
+
+PAGE = HERE.parent / "docs/results.md"
+CELL = ["env", "sharing", "scheme"]
+
+
+def _with_error(mean: float, error: float) -> str:
+    return f"{mean:.1f} ± {error:.1f}"
+
+
+def _row(group: Group) -> dict[str, str]:
+    """The spread is a standard error, as the paper's is."""
+    returns, config = pd.Series(group.finals("return_mean")), group.runs[0].config
+    solved = [run.solved_at for run in group.runs]
+    return {
+        "env": config.env,
+        "sharing": config.sharing,
+        "scheme": group.scheme,
+        "with": ", ".join(f"{key}={group.settings[key]}" for key in group.named_by if key not in CELL),
+        "final return": _with_error(returns.mean(), returns.sem()),
+        "solved": f"{sum(map(bool, solved))} of {len(solved)}",
+        "at M steps, by seed": " ".join(f"{at / 1e6:.1f}" if at else "-" for at in solved) * any(solved),
+    }
+
+
+def _beside_published(ours: pd.DataFrame) -> pd.DataFrame:
+    published = pd.read_csv(HERE / "published-table.csv")
+    published["published"] = list(map(_with_error, published.pop("mean_return"), published.pop("spread")))
+    return published.merge(ours.drop(columns=["block", "with"]), on=CELL)
+
+
+def sections() -> dict[str, str]:
+    rows, seconds = [], []
+    for block, folder in unpacked():
+        runs = find_runs([folder])
+        rows += [{"block": block} | _row(group) for group in group_runs(runs)]
+        seconds += [run.metrics["seconds"].iloc[-1] for run in runs]
+    table = pd.DataFrame(rows)
+    in_table_1 = table["block"].str.startswith("table-1")
+    return {
+        "table-1": as_markdown(_beside_published(table[in_table_1])),
+        "others": as_markdown(table.loc[~in_table_1, (table != "").any()]),
+        "cost": f"These {len(seconds)} runs took {sum(seconds) / 3600:.1f} core-hours of training.\n",
+    }
+
+
+def filled() -> str:
+    """The page's text, with each section between its `<!-- NAME -->` and the next `<!-- end -->`."""
+    texts = sections()
+    return re.sub(
+        r"<!-- (\S+) -->.*?<!-- end -->",
+        lambda found: f"<!-- {found[1]} -->\n{texts[found[1]]}\n<!-- end -->",
+        PAGE.read_text(encoding="utf-8"),
+        flags=re.DOTALL,
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(filled(), encoding="utf-8")
