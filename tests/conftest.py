@@ -14,11 +14,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def local_ray():
-    """With more CPUs than a small machine has, so that trials with EnvRunners fit."""
+    """With two CPUs on any machine: room for an EnvRunner, and few workers to start."""
     from rllib_novelty.experiments.cluster import connected, environment
 
     with ExitStack() as stack:
-        with environment({"RAY_OVERRIDE_RESOURCES": '{"CPU": 3}'}):
+        with environment({"RAY_OVERRIDE_RESOURCES": '{"CPU": 2}'}):
             stack.enter_context(connected("local"))
         yield
 
