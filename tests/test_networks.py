@@ -103,6 +103,9 @@ def test_the_products_equal_numpys_at_every_edge(seed, rows, inner, columns):
     left, right = (rng.standard_normal((size, 16 * inner), np.float32) for size in (rows, columns))
     products.add_dots(left, right, total := start.copy())
     np.testing.assert_allclose(total, start + left @ right.T, atol=1e-4)
+    products.add_dots(left, right, total := products.whole_tiles(rows, columns))
+    np.testing.assert_allclose(total[:, :columns], left @ right.T, atol=1e-4)
+    assert total.ctypes.data % 64 == 0 and total.shape[1] % products.WIDTH == 0
 
 
 @given(seed=st.integers(0, 10**6), rows=st.sampled_from([1, 128, 300]), depth=st.sampled_from([1, 2, 4]))

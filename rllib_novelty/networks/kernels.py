@@ -11,9 +11,9 @@ numba's cache does not notice a change in another file: after changing a kernel 
 import numpy as np
 from numba import njit
 
-from rllib_novelty.networks.products import add_dots, multiply
+from rllib_novelty.networks.products import add_dots, aligned, multiply, whole_tiles
 
-BLOCK = 128
+BLOCK = 64
 EPSILON = 1e-5
 F = np.float32
 Layers = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -139,7 +139,8 @@ def _deactivate(units: np.ndarray, moments: np.ndarray, normalise: bool, gradien
 @kernel
 def to_blocks(rows: np.ndarray, spare: int) -> np.ndarray:
     """[row, size] as [block, size + spare, BLOCK], padded with zeros. The spare features are ones."""
-    blocks = np.zeros((-(-len(rows) // BLOCK), rows.shape[1] + spare, BLOCK), F)
+    blocks = aligned((-(-len(rows) // BLOCK), rows.shape[1] + spare, BLOCK))
+    blocks[-1:] = 0
     blocks[:, rows.shape[1] :] = 1
     for row in range(len(rows)):
         for feature in range(rows.shape[1]):
@@ -155,13 +156,29 @@ def from_block(block: np.ndarray, rows: np.ndarray) -> None:
 
 
 @kernel
+def store(total: np.ndarray, d_layer: np.ndarray) -> None:
+    """A layer's gradient is the corner of `total`."""
+    for out in range(len(d_layer)):
+        for unit in range(d_layer.shape[1]):
+            d_layer[out, unit] = total[out, unit]
+
+
+@kernel
+def store_head(total: np.ndarray, d_outputs: np.ndarray, d_head: np.ndarray) -> None:
+    """`total` lacks the bias, whose gradient is added up here."""
+    store(total, d_head[:, :-1])
+    for out in range(len(d_head)):
+        d_head[out, -1] = d_outputs[:, out].sum()
+
+
+@kernel
 def forward(layers: Layers, inputs: np.ndarray, num_rows: int, normalise: bool) -> tuple:
     """From input blocks to outputs [row, out], then the units and moments that `backward` needs."""
     first, second, head = layers
     hidden = len(first)
-    units = np.empty((len(inputs), 2, hidden + 1, BLOCK), F)
+    units = aligned((len(inputs), 2, hidden + 1, BLOCK))
     moments = np.empty((len(inputs), 2, 2, BLOCK), F)
-    outputs, top = np.empty((num_rows, len(head)), F), np.empty((len(head), BLOCK), F)
+    outputs, top = np.empty((num_rows, len(head)), F), aligned((len(head), BLOCK))
     for block in range(len(inputs)):
         below = inputs[block]
         for depth, layer in enumerate((first, second)):
@@ -185,24 +202,27 @@ def backward(
     normalise: bool,
 ) -> np.ndarray:
     """The gradient of `flat`, given that of the outputs [row, out]."""
-    sizes = inputs.shape[1] - 1, len(layers[0]), len(layers[2])
+    hidden = len(layers[0])
+    sizes = inputs.shape[1] - 1, hidden, len(layers[2])
     d_flat = np.zeros_like(flat)
     _, second, head, norms = split(flat, *sizes)
     d_first, d_second, d_head, d_norms = split(d_flat, *sizes)
     second_back, head_back = layers[1].T[:-1].copy(), layers[2].T[:-1].copy()
-    d_top, upper, lower = (
-        to_blocks(d_outputs, 0),
-        np.empty((sizes[1], BLOCK), F),
-        np.empty((sizes[1], BLOCK), F),
-    )
+    d_top, upper, lower = to_blocks(d_outputs, 0), aligned((hidden, BLOCK)), aligned((hidden, BLOCK))
+    # Each sum has the hidden units as its columns, which fill a tile, so the first two come out transposed.
+    first_sum, second_sum = whole_tiles(inputs.shape[1], hidden), whole_tiles(hidden + 1, hidden)
+    head_sum = whole_tiles(len(head), hidden)
     for block in range(len(inputs)):
-        add_dots(d_top[block], units[block, 1], d_head)
+        add_dots(d_top[block], units[block, 1, :hidden], head_sum)
         multiply(head_back, d_top[block], upper)
         _deactivate(units[block, 1], moments[block, 1], normalise, upper)
-        add_dots(upper, units[block, 0], d_second)
+        add_dots(units[block, 0], upper, second_sum)
         multiply(second_back, upper, lower)
         _deactivate(units[block, 0], moments[block, 0], normalise, lower)
-        add_dots(lower, inputs[block], d_first)
+        add_dots(inputs[block], lower, first_sum)
+    store(first_sum.T, d_first)
+    store(second_sum.T, d_second)
+    store_head(head_sum, d_outputs, d_head)
     if normalise:
         _unabsorb(second, norms[0], d_second, d_norms[0])
         _unabsorb(head, norms[1], d_head, d_norms[1])

@@ -1,7 +1,7 @@
-"""The two matrix products that take most of a run's time. NumPy's `@` is their plain twin.
+"""The matrix products that take most of a run's time. NumPy's `@` is their plain twin.
 
 At 64 units a general BLAS spends as long on packing its operands as on multiplying them. These keep a tile of the
-result in vector registers. numba has no vector type, so the two tiles are written in LLVM's.
+result in vector registers. numba has no vector type, so the tiles are written in LLVM's.
 
 numba's cache does not notice a change in another file: after changing this one, delete `__pycache__`.
 """
@@ -20,6 +20,7 @@ from numba.extending import intrinsic
 LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
 ROWS = 4  # of a tile, which takes LANES registers
 WIDTH = LANES * LANES // ROWS
+LINE = 64  # bytes
 FAST = ("contract",)
 
 
@@ -52,21 +53,16 @@ class _Matrix:
         self._emit[1].store(value, self._place(row, column, value.type), align=4)
 
 
-def _tile(emit: Callable[..., None]) -> Any:
-    """`emit` as a function of (left, right, total, row, column), the corner of the tile in `total`."""
+def _emitter(emit: Callable[..., None], *kinds: Any) -> tuple | None:
+    """An intrinsic's signature and code, for float32 matrices and then a tile's corner. Vectors are read and
+    written along the rows of the last two matrices."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: list) -> None:
-        matrices = (_Matrix(context, builder, *pair) for pair in zip(signature.args[:3], values, strict=False))
-        emit(builder, *matrices, *values[3:])
+        matrices = (_Matrix(context, builder, *pair) for pair in zip(kinds, values, strict=False))
+        emit(builder, *matrices, *values[-2:])
 
-    def typed(context: Any, left: Any, right: Any, total: Any, row: Any, column: Any) -> tuple | None:
-        fits = (
-            all(array.dtype == types.float32 for array in (left, right, total))
-            and right.layout == total.layout == "C"
-        )
-        return (types.void(left, right, total, types.intp, types.intp), generate) if fits else None
-
-    return intrinsic(typed)
+    fits = all(kind.dtype == types.float32 for kind in kinds) and all(kind.layout == "C" for kind in kinds[-2:])
+    return (types.void(*kinds, types.intp, types.intp), generate) if fits else None
 
 
 def _lanes(builder: ir.IRBuilder, one: ir.Value, other: ir.Value, picked: list[int]) -> ir.Value:
@@ -77,8 +73,9 @@ def _add_product(builder: ir.IRBuilder, total: ir.Value, one: ir.Value, other: i
     builder.store(builder.fadd(builder.load(total), builder.fmul(one, other, flags=FAST), flags=FAST), total)
 
 
-@_tile
-def _outer(builder: ir.IRBuilder, left: _Matrix, right: _Matrix, total: _Matrix, row: Any, column: Any) -> None:
+def _emit_outer(
+    builder: ir.IRBuilder, left: _Matrix, right: _Matrix, total: _Matrix, row: Any, column: Any
+) -> None:
     """ROWS x WIDTH: each number of `left` times a row of `right`."""
     rows = total.rows_from(row, ROWS)
     sums = [cgutils.alloca_once_value(builder, total.read(own, column, WIDTH)) for own in rows]
@@ -91,23 +88,43 @@ def _outer(builder: ir.IRBuilder, left: _Matrix, right: _Matrix, total: _Matrix,
         total.write(own, column, builder.load(partial))
 
 
-@_tile
-def _inner(builder: ir.IRBuilder, left: _Matrix, right: _Matrix, total: _Matrix, row: Any, column: Any) -> None:
-    """LANES dot products of a row of `left` and a row of `right`."""
-    pairs = [(one, other) for one in left.rows_from(row, ROWS) for other in right.rows_from(column, LANES // ROWS)]
-    sums = [cgutils.alloca_once_value(builder, ir.VectorType(ir.FloatType(), LANES)(None)) for _ in pairs]
-    with cgutils.for_range_slice(builder, row.type(0), left.columns, row.type(LANES)) as (start, _):
-        for (one, other), partial in zip(pairs, sums, strict=True):
-            _add_product(builder, partial, left.read(one, start, LANES), right.read(other, start, LANES))
-    vectors = [builder.load(partial) for partial in sums]
-    while len(vectors) > 1:  # neighbouring lanes are added until each sum has one lane of one vector
-        vectors = [
-            builder.fadd(*(_lanes(builder, *two, list(range(odd, 2 * LANES, 2))) for odd in (0, 1)))
-            for two in zip(vectors[::2], vectors[1::2], strict=True)
-        ]
-    before = [total.read(*pair) for pair in pairs]
-    for lane, pair in enumerate(pairs):
-        total.write(*pair, builder.fadd(before[lane], builder.extract_element(vectors[0], ir.IntType(32)(lane))))
+def _emit_turn(builder: ir.IRBuilder, source: _Matrix, target: _Matrix, row: Any, column: Any) -> None:
+    """LANES x LANES of `source`, transposed. Each round parts the even lanes of two rows from the odd."""
+    vectors = [source.read(own, row, LANES) for own in source.rows_from(column, LANES)]
+    for _ in range(LANES.bit_length() - 1):
+        pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+        vectors = [_lanes(builder, *pair, list(range(odd, 2 * LANES, 2))) for odd in (0, 1) for pair in pairs]
+    for own, vector in zip(target.rows_from(row, LANES), vectors, strict=True):
+        target.write(own, column, vector)
+
+
+@intrinsic
+def _outer(context: Any, left: Any, right: Any, total: Any, row: Any, column: Any) -> tuple | None:
+    return _emitter(_emit_outer, left, right, total)
+
+
+@intrinsic
+def _turn(context: Any, source: Any, target: Any, row: Any, column: Any) -> tuple | None:
+    return _emitter(_emit_turn, source, target)
+
+
+@njit(cache=True)
+def aligned(shape: tuple) -> np.ndarray:
+    """`np.empty`, from the start of a cache line. A vector that straddles two takes twice as long to load."""
+    size = 1
+    for length in shape:
+        size *= length
+    spare = np.empty(size + LINE // 4, np.float32)
+    start = (LINE - np.int64(spare.ctypes.data) % LINE) // 4
+    return spare[start : start + size].reshape(shape)
+
+
+@njit(cache=True)
+def whole_tiles(rows: int, columns: int) -> np.ndarray:
+    """Zeros for `add_dots` to add to, with spare columns up to the end of a tile."""
+    total = aligned((rows, -(-columns // WIDTH) * WIDTH))
+    total.fill(0)
+    return total
 
 
 @njit(cache=True)
@@ -134,7 +151,9 @@ def multiply(left: np.ndarray, right: np.ndarray, product: np.ndarray) -> None:
 
 @njit(cache=True)
 def add_dots(left: np.ndarray, right: np.ndarray, total: np.ndarray) -> None:
-    """`total += left @ right.T`, for contiguous rows whose length is a multiple of 16."""
-    for row in range(0, len(left), ROWS):
-        for column in range(0, len(right), LANES // ROWS):
-            _inner(left, right, total, row, column)
+    """`total += left @ right.T`, for rows whose length is a multiple of 16. Spare columns repeat the last."""
+    turned = aligned((right.shape[1], -(-total.shape[1] // LANES) * LANES))
+    for column in range(0, turned.shape[1], LANES):
+        for row in range(0, len(turned), LANES):
+            _turn(right, turned, row, column)
+    add_product(left, turned, total)

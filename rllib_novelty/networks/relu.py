@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from rllib_novelty.networks.kernels import BLOCK, F, from_block, kernel, to_blocks
+from rllib_novelty.networks.kernels import BLOCK, F, from_block, kernel, store, store_head, to_blocks
 from rllib_novelty.networks.mlp import orthogonal
-from rllib_novelty.networks.products import add_dots, multiply
+from rllib_novelty.networks.products import add_dots, aligned, multiply, whole_tiles
 
 HIDDEN, RELU_GAIN = 64, 2**0.5
 
@@ -70,8 +70,8 @@ def _gate(units: np.ndarray, passed: np.ndarray) -> None:
 @kernel
 def _forward(flat: np.ndarray, inputs: np.ndarray, num_rows: int, size: int) -> tuple[np.ndarray, np.ndarray]:
     first, middle, last = _split(flat, inputs.shape[1], size)
-    units = np.empty((len(inputs), len(middle) + 1, HIDDEN + 1, BLOCK), F)
-    outputs, top = np.empty((num_rows, size), F), np.empty((size, BLOCK), F)
+    units = aligned((len(inputs), len(middle) + 1, HIDDEN + 1, BLOCK))
+    outputs, top = np.empty((num_rows, size), F), aligned((size, BLOCK))
     for block in range(len(inputs)):
         below = inputs[block]
         for depth in range(len(middle) + 1):
@@ -88,17 +88,24 @@ def _forward(flat: np.ndarray, inputs: np.ndarray, num_rows: int, size: int) -> 
 
 @kernel
 def _backward(flat: np.ndarray, inputs: np.ndarray, units: np.ndarray, d_outputs: np.ndarray) -> np.ndarray:
-    d_flat, d_top, d_units = np.zeros_like(flat), to_blocks(d_outputs, 0), np.empty((2, HIDDEN, BLOCK), F)
+    d_flat, d_top, d_units = np.empty_like(flat), to_blocks(d_outputs, 0), aligned((2, HIDDEN, BLOCK))
     _, middle, last = _split(flat, inputs.shape[1], d_outputs.shape[1])
     d_first, d_middle, d_last = _split(d_flat, inputs.shape[1], d_outputs.shape[1])
+    first_sum, last_sum = whole_tiles(inputs.shape[1], HIDDEN), whole_tiles(len(last), HIDDEN)
+    middle_sums = [whole_tiles(HIDDEN + 1, HIDDEN) for _ in range(len(middle))]
     for block in range(len(inputs)):
-        gradient, layer, d_layer = d_top[block], last, d_last
+        gradient, layer = d_top[block], last
+        add_dots(gradient, units[block, -1, :HIDDEN], last_sum)
         for depth in range(len(middle), -1, -1):
-            add_dots(gradient, units[block, depth], d_layer)
             multiply(layer.T, gradient, d_units[depth % 2])  # the bias's row is past the product's last
             gradient = d_units[depth % 2]
             _gate(units[block, depth], gradient)
             if depth:
-                layer, d_layer = middle[depth - 1], d_middle[depth - 1]
-        add_dots(gradient, inputs[block], d_first)
+                layer = middle[depth - 1]
+                add_dots(units[block, depth - 1], gradient, middle_sums[depth - 1])
+        add_dots(inputs[block], gradient, first_sum)
+    store(first_sum.T, d_first)
+    for depth in range(len(middle)):
+        store(middle_sums[depth].T, d_middle[depth])
+    store_head(last_sum, d_outputs, d_last)
     return d_flat
