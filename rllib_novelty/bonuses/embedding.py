@@ -9,7 +9,7 @@ from numba import njit
 from torch import nn
 
 from rllib_novelty.bonuses.memory import EpisodeMemory, Recall
-from rllib_novelty.bonuses.steps import Losses, State, Steps
+from rllib_novelty.bonuses.steps import Losses, State, Steps, drop_unused
 from rllib_novelty.bonuses.trained import EMBEDDING_SIZE, Scale, Trainer, minibatches
 from rllib_novelty.networks.pairs import PairNetwork
 from rllib_novelty.networks.relu import ReluNetwork
@@ -52,10 +52,10 @@ class EmbeddingNovelty:
         observations, recall = self._memory.recall(steps, steps.observations)
         return self._formula(self.embed(observations), recall)
 
-    def _logits(self, steps: Steps, samples: np.ndarray) -> torch.Tensor:
-        """[action, sample]. The encoder runs once for each distinct observation."""
-        used, rows = np.unique([steps.before.take(samples), steps.after.take(samples)], return_inverse=True)
-        return self._head(self._encoder(torch.from_numpy(self._scale(steps.observations[used]))), *rows)
+    def _logits(self, inputs: np.ndarray, steps: Steps, samples: np.ndarray) -> torch.Tensor:
+        """[action, sample]. The encoder runs once for each of the rows of `inputs` that the samples name."""
+        used, rows = drop_unused(inputs, np.stack([steps.before.take(samples), steps.after.take(samples)]))
+        return self._head(self._encoder(torch.from_numpy(used)), *rows)
 
     def learn(self, steps: Steps) -> Losses:
         """The accuracy is that on the first minibatch, before any training on this batch.
@@ -63,10 +63,11 @@ class EmbeddingNovelty:
         Continuous actions are fitted by their squared error, and have no accuracy.
         """
         parts, is_discrete, accuracy = minibatches(steps), steps.actions.ndim == 2, None
+        inputs = self._scale(steps.observations)
         actions = torch.tensor(steps.actions.reshape(steps.valid.size, -1).T)
 
         def loss(samples: np.ndarray) -> torch.Tensor:
-            outputs, taken = self._logits(steps, samples), actions[:, samples]
+            outputs, taken = self._logits(inputs, steps, samples), actions[:, samples]
             return (
                 -outputs.log_softmax(dim=0).gather(0, taken.long()).mean()
                 if is_discrete
@@ -75,7 +76,7 @@ class EmbeddingNovelty:
 
         if parts and is_discrete:
             with torch.no_grad():
-                guesses = self._logits(steps, parts[0]).max(dim=0).indices
+                guesses = self._logits(inputs, steps, parts[0]).max(dim=0).indices
             accuracy = (guesses == actions[0, parts[0]]).float().mean().item()
         mean_loss = self._trainer.fit([partial(loss, samples) for samples in parts])
         return {"encoder_loss": mean_loss, "encoder_accuracy": accuracy}

@@ -20,13 +20,17 @@ class Rnd:
         self._trainer = Trainer(target=self._target, predictor=self._predictor)
         self._moments = np.zeros(3)  # of all errors so far: their number, sum, and sum of squares
 
-    def _errors(self, observations: np.ndarray) -> torch.Tensor:
-        inputs = torch.from_numpy(self._scale(observations))
-        return (self._predictor(inputs) - self._target(inputs)).square().mean(dim=1)
+    def _examples(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+        """The predictor's input and target for each row."""
+        inputs = self._scale(steps.observations)
+        return inputs, self._target(torch.from_numpy(inputs)).numpy()
+
+    def _errors(self, inputs: np.ndarray, targets: np.ndarray) -> torch.Tensor:
+        return (self._predictor(torch.from_numpy(inputs)) - torch.from_numpy(targets)).square().mean(dim=1)
 
     @torch.no_grad()
     def score(self, steps: Steps) -> np.ndarray:
-        errors = self._errors(steps.observations).numpy().take(steps.after)
+        errors = self._errors(*self._examples(steps)).numpy().take(steps.after)
         if not self._normalise:
             return errors
         valid = errors[steps.valid]
@@ -35,9 +39,12 @@ class Rnd:
         return errors / np.float32(np.sqrt(max(mean_square - mean**2, 0)) + 1e-8)
 
     def learn(self, steps: Steps) -> Losses:
+        inputs, targets = self._examples(steps)
+
         def loss(samples: np.ndarray) -> torch.Tensor:
-            rows, counts = np.unique(steps.after.take(samples), return_counts=True)
-            return torch.from_numpy(counts / len(samples)).float() @ self._errors(steps.observations[rows])
+            counts = np.bincount(steps.after.take(samples))
+            rows = np.flatnonzero(counts)
+            return torch.from_numpy(counts[rows] / len(samples)).float() @ self._errors(inputs[rows], targets[rows])
 
         return {"rnd_loss": self._trainer.fit([partial(loss, samples) for samples in minibatches(steps)])}
 
