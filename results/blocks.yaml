@@ -21,12 +21,14 @@ table-1-narrow-counter-mace: table-1 --set env=overcooked/narrow-counter --set s
 control-80M: grid/pass --set scheme=lifelong --set steps=80e6 --grid seed=0,1,2
 control-coef: grid/pass --grid scheme=lifelong,episodic,additive --grid novelty.coef=0.1,1 --grid seed=0,1,2
 control-plain-model: grid/pass --set model.layer_norm=false --set model.sines=false --grid scheme=lifelong,hybrid --grid seed=0,1,2
+control-normalised-rnd: overcooked/small-coor --set novelty.normalise_rnd=true --grid scheme=lifelong,hybrid --grid seed=0,1,2
 figure-5-maze: figure-5 --set env=grid/maze --grid seed=0,1,2
 figure-6: figure-6 --grid env=grid/maze,grid/pass-small-room,grid/pass-double-room,grid/pass-wide-corridor --grid seed=0,1,2
 figure-12: figure-12 --grid seed=0,1,2
-figure-10: figure-10 --grid seed=0,1,2
+# `lifelong` has no episodic estimator, so Figure 10's is that of the other blocks, and is not run twice.
+figure-10: figure-10 --grid scheme=episodic,hybrid --grid seed=0,1,2
 figure-7-more-exchange: figure-7 --set env=overcooked/more-exchange --grid seed=0,1,2
 figure-8-more-exchange: figure-8 --set env=overcooked/more-exchange --grid seed=0,1,2
 figure-7-smac-sim: figure-7 --grid env=smac-sim/2m_vs_1z,smac-sim/3m,smac-sim/8m --grid scheme=episodic,lifelong --grid seed=0,1,2
-figure-10-reachability: figure-10-reachability --grid seed=0,1,2
+figure-10-reachability: figure-10-reachability --grid scheme=episodic,hybrid --grid seed=0,1,2
 control-gru: grid/pass --set ppo.recurrent=true --set steps=20e6 --grid scheme=lifelong,hybrid --grid seed=0,1,2
