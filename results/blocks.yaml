@@ -29,6 +29,11 @@ figure-12: figure-12 --grid seed=0,1,2
 figure-10: figure-10 --grid scheme=episodic,hybrid --grid seed=0,1,2
 figure-7-more-exchange: figure-7 --set env=overcooked/more-exchange --grid seed=0,1,2
 figure-8-more-exchange: figure-8 --set env=overcooked/more-exchange --grid seed=0,1,2
-figure-7-smac-sim: figure-7 --grid env=smac-sim/2m_vs_1z,smac-sim/3m,smac-sim/8m --grid scheme=episodic,lifelong --grid seed=0,1,2
-figure-10-reachability: figure-10-reachability --grid scheme=episodic,hybrid --grid seed=0,1,2
+figure-7-2m_vs_1z: figure-7 --set env=smac-sim/2m_vs_1z --grid scheme=episodic,lifelong --grid seed=0,1,2
+figure-7-3m: figure-7 --set env=smac-sim/3m --grid scheme=episodic,lifelong --grid seed=0,1,2
+figure-10-small-coor: figure-10-reachability --set env=overcooked/small-coor --grid scheme=episodic,hybrid --grid seed=0,1,2
+figure-10-more-exchange: figure-10-reachability --set env=overcooked/more-exchange --grid scheme=episodic,hybrid --grid seed=0,1,2
+figure-10-2m_vs_1z: figure-10-reachability --set env=smac-sim/2m_vs_1z --grid scheme=episodic,hybrid --grid seed=0,1,2
 control-gru: grid/pass --set ppo.recurrent=true --set steps=20e6 --grid scheme=lifelong,hybrid --grid seed=0,1,2
+figure-7-8m-lifelong: figure-7 --set env=smac-sim/8m --set scheme=lifelong --grid seed=0,1,2
+figure-7-8m-episodic: figure-7 --set env=smac-sim/8m --set scheme=episodic --grid seed=0,1,2
