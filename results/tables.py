@@ -7,6 +7,7 @@ import pandas as pd
 from archive import HERE, unpacked
 from rllib_novelty.analysis.formats import as_markdown
 from rllib_novelty.analysis.grouping import Group, find_runs, group_runs
+from rllib_novelty.cli.printing import in_millions
 
 PAGE = HERE.parent / "docs/results.md"
 CELL = ["env", "sharing", "scheme"]
@@ -27,7 +28,7 @@ def _row(group: Group) -> dict[str, str]:
         "with": ", ".join(f"{key}={group.settings[key]}" for key in group.named_by if key not in CELL),
         "final return": _with_error(returns.mean(), returns.sem()),
         "solved": f"{sum(map(bool, solved))} of {len(solved)}",
-        "at M steps, by seed": " ".join(f"{at / 1e6:.1f}" if at else "-" for at in solved) * any(solved),
+        "at M steps, by seed": in_millions(solved) * any(solved),
     }
 
 

@@ -17,7 +17,7 @@ def local_ray():
     """With two CPUs on any machine: room for an EnvRunner, and few workers to start."""
     from rllib_novelty.experiments.cluster import connected, environment
 
-    with ExitStack() as stack:
+    with ExitStack() as stack:  # Ray outlasts the variable, which the tests' own Ray nodes must not inherit
         with environment({"RAY_OVERRIDE_RESOURCES": '{"CPU": 2}'}):
             stack.enter_context(connected("local"))
         yield

@@ -36,9 +36,13 @@ class Warnings(logging.Handler):
         problem(f"warning: {record.getMessage()}")
 
 
+def in_millions(solved_at: list[int | None]) -> str:
+    return " ".join("-" if steps is None else f"{steps / 1e6:.1f}" for steps in solved_at)
+
+
 def _cell(column: str, value: Any) -> Text:
     if column == "solved_at":
-        return Text(" ".join("-" if steps is None else f"{steps / 1e6:.1f}" for steps in value))
+        return Text(in_millions(value))
     if column.startswith("final_"):
         return Text("-" if math.isnan(value) else format(value, ".0%" if column == "final_success" else ".1f"))
     return Text(str(value))
