@@ -9,6 +9,7 @@ import io
 import tarfile
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -70,9 +71,10 @@ def unpack(archive: Path, folder: Path) -> None:
         tar.extractall(folder, filter="data")
 
 
-def unpacked() -> Iterator[tuple[str, Path]]:
-    """Each block that has an archive here, and a folder of its runs that lasts until the next is asked for."""
-    for archive in sorted(HERE.glob(f"*{SUFFIX}")):
-        with tempfile.TemporaryDirectory() as folder:
-            unpack(archive, Path(folder))
-            yield archive.name.removesuffix(SUFFIX), Path(folder)
+@contextmanager
+def unpacked() -> Iterator[Path]:
+    """A temporary folder, with one inside for each block that has an archive here."""
+    with tempfile.TemporaryDirectory() as root:
+        for archive in HERE.glob(f"*{SUFFIX}"):
+            unpack(archive, Path(root, archive.name.removesuffix(SUFFIX)))
+        yield Path(root)

@@ -24,8 +24,8 @@ control-plain-model: grid/pass --set model.layer_norm=false --set model.sines=fa
 control-normalised-rnd: overcooked/small-coor --set novelty.normalise_rnd=true --grid scheme=lifelong,hybrid --grid seed=0,1,2
 figure-5-maze: figure-5 --set env=grid/maze --grid seed=0,1,2
 figure-6: figure-6 --grid env=grid/maze,grid/pass-small-room,grid/pass-double-room,grid/pass-wide-corridor --grid seed=0,1,2
-figure-12: figure-12 --grid seed=0,1,2
-# `lifelong` has no episodic estimator, so Figure 10's is that of the other blocks, and is not run twice.
+# No trial is run twice: Figure 12's whole episode and Figure 10's `lifelong` are in other blocks.
+figure-12: figure-12 --grid novelty.window=1,10,50 --grid seed=0,1,2
 figure-10: figure-10 --grid scheme=episodic,hybrid --grid seed=0,1,2
 figure-7-more-exchange: figure-7 --set env=overcooked/more-exchange --grid seed=0,1,2
 figure-8-more-exchange: figure-8 --set env=overcooked/more-exchange --grid seed=0,1,2

@@ -1,14 +1,51 @@
-"""Draws a report for each archive here. Needs no Ray:  python results/redraw.py [--out FOLDER]"""
+"""Draws the paper's table and figures from the archives here. Needs no Ray.
+
+    python results/redraw.py [--out FOLDER] [NAME...]
+
+Each preset of the paper gets a report on its trials, from whichever blocks hold them. A block with runs that belong
+to no such preset, as the controls do, gets a report of its own.
+"""
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from archive import unpacked
-from rllib_novelty import report
+from rllib_novelty import presets, report
+from rllib_novelty.analysis.grouping import find_runs
+from rllib_novelty.analysis.run import Run
+from rllib_novelty.config.experiment import Experiment
+from rllib_novelty.config.schema import TrialConfig
+
+PAPER = [name for name in presets() if name.startswith(("table-", "figure-")) and not name.endswith("starcraft")]
+
+
+def _settings(trial: TrialConfig, preset: str) -> dict[str, Any]:
+    """Figure 10 sets one episodic estimator beside another, so it takes runs with any."""
+    return trial.settings() | ({"novelty.episodic": None} if preset.startswith("figure-10") else {})
+
+
+def reports(root: Path) -> dict[str, list[Run]]:
+    """The runs of each report, from a folder of unpacked blocks."""
+    blocks = {folder.name: find_runs([folder]) for folder in sorted(root.iterdir())}
+    chosen = {}
+    for preset in PAPER:
+        trials = [_settings(trial, preset) for trial in Experiment(preset).trials]
+        chosen[preset] = [
+            run for runs in blocks.values() for run in runs if _settings(run.config, preset) in trials
+        ]
+    shown = {run for runs in chosen.values() for run in runs}
+    return chosen | {block: runs for block, runs in blocks.items() if not shown.issuperset(runs)}
+
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="all the reports if none is named")
     parser.add_argument("--out", type=Path, default=Path("runs/redrawn"), metavar="FOLDER")
-    out = parser.parse_args().out
-    for block, folder in unpacked():
-        print(report(folder, out=out / block))
+    asked = parser.parse_args()
+    with unpacked() as root:
+        known = {name: runs for name, runs in reports(root).items() if runs}
+        if unknown := [name for name in asked.names if name not in known]:
+            parser.error(f"{unknown[0]} is none of {', '.join(known)}")
+        for name in asked.names or known:
+            print(report(*(run.folder for run in known[name]), out=asked.out / name))

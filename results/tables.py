@@ -1,6 +1,7 @@
 """Rewrites the tables of docs/results.md from the archives here:  python results/tables.py"""
 
 import re
+from pathlib import Path
 
 import pandas as pd
 
@@ -38,11 +39,11 @@ def _beside_published(ours: pd.DataFrame) -> pd.DataFrame:
     return published.merge(ours.drop(columns=["block", "with"]), on=CELL)
 
 
-def sections() -> dict[str, str]:
+def sections(root: Path) -> dict[str, str]:
     rows, seconds = [], []
-    for block, folder in unpacked():
+    for folder in sorted(root.iterdir()):
         runs = find_runs([folder])
-        rows += [{"block": block} | _row(group) for group in group_runs(runs)]
+        rows += [{"block": folder.name} | _row(group) for group in group_runs(runs)]
         seconds += [run.metrics["seconds"].iloc[-1] for run in runs]
     table = pd.DataFrame(rows)
     in_table_1 = table["block"].str.startswith("table-1")
@@ -53,9 +54,9 @@ def sections() -> dict[str, str]:
     }
 
 
-def filled() -> str:
+def filled(root: Path) -> str:
     """The page's text, with each section between its `<!-- NAME -->` and the next `<!-- end -->`."""
-    texts = sections()
+    texts = sections(root)
     return re.sub(
         r"<!-- (\S+) -->.*?<!-- end -->",
         lambda found: f"<!-- {found[1]} -->\n{texts[found[1]]}\n<!-- end -->",
@@ -65,4 +66,5 @@ def filled() -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(filled(), encoding="utf-8")
+    with unpacked() as blocks:
+        PAGE.write_text(filled(blocks), encoding="utf-8")

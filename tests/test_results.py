@@ -8,13 +8,20 @@ import pytest
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
-from archive import SUFFIX, pack, unpack
+from archive import SUFFIX, pack, unpack, unpacked
 from cases import DATA, ROOT
+from redraw import reports
 from rllib_novelty import read_run
 from rllib_novelty.cli import app
 from tables import PAGE, filled
 
 BLOCKS = YAML().load(ROOT / "results/blocks.yaml")
+
+
+@pytest.fixture(scope="module")
+def root():
+    with unpacked() as folder:
+        yield folder
 
 
 @pytest.mark.parametrize(("rate", "solved_at"), [(0.9, 1000), (0.899999, None)])
@@ -28,14 +35,24 @@ def test_rounding_does_not_change_when_a_seed_is_solved(tmp_path, rate, solved_a
 
 
 @pytest.mark.parametrize("block", BLOCKS)
-def test_a_blocks_command_is_accepted_and_its_archive_holds_every_trial(tmp_path, block):
-    if packed := (ROOT / "results" / f"{block}{SUFFIX}").exists():
-        unpack(ROOT / "results" / f"{block}{SUFFIX}", tmp_path)
-    result = CliRunner().invoke(app, ["train", *shlex.split(BLOCKS[block]), "--out", str(tmp_path), "--dry-run"])
+def test_a_blocks_command_is_accepted_and_its_archive_holds_every_trial(root, tmp_path, block):
+    out = root / block if (packed := (ROOT / "results" / f"{block}{SUFFIX}").exists()) else tmp_path
+    result = CliRunner().invoke(app, ["train", *shlex.split(BLOCKS[block]), "--out", str(out), "--dry-run"])
     assert result.exit_code == 0, result.output
     assert ("To run: 0." in result.output) == packed
 
 
-def test_the_pages_tables_follow_from_the_archives():
+def test_the_pages_tables_follow_from_the_archives(root):
     page = PAGE.read_text(encoding="utf-8")
-    assert "<!-- table-1 -->" in page and page == filled(), "run results/tables.py, and then read the page's claims"
+    assert "<!-- table-1 -->" in page
+    assert page == filled(root), "run results/tables.py, and then read the page's claims"
+
+
+def test_a_figure_takes_its_runs_from_any_block_and_a_control_stands_alone(root):
+    drawn = reports(root)
+    blocks = {name: {run.folder.parent.name for run in runs} for name, runs in drawn.items()}
+    assert blocks["figure-9"] == {"table-1-narrow-corridor-local"} and len(drawn["figure-9"]) == 2 * 7
+    assert blocks["figure-5"] > {"figure-5-maze", "table-1-pass-local", "table-1-small-coor-local"}
+    assert {name for name in blocks if "control-80M" in blocks[name]} == {"control-80M"}
+    assert "table-1-pass-sum" in blocks["figure-10"] and "table-1-pass-sum" not in blocks
+    assert set().union(*blocks.values()) == {folder.name for folder in root.iterdir()}
