@@ -1,3 +1,5 @@
+from collections import Counter, defaultdict
+
 import numpy as np
 import pytest
 from ray.rllib.algorithms.ppo import PPOConfig
@@ -55,6 +57,27 @@ def test_a_short_run_learns_the_small_map_where_none_does_not_and_reports_no_bon
     assert np.mean([row["success_rate"] for row in none[-5:]]) < 0.1
     for row in hybrid:
         assert row["agent_0/bonus"] > 0 and row["return_mean"] == pytest.approx(100 * row["success_rate"])
+
+
+@pytest.mark.parametrize("sharing", ["local", "sum"])
+def test_a_runs_rewards_equal_those_of_dicts_and_sets(build, sharing):
+    algorithm = build(env="grid/pass-narrow-corridor", sharing=sharing, **{"ppo.rollout_length": 130})
+    counts, seen = [Counter(), Counter()], defaultdict(set)
+    for _ in range(5):
+        algorithm.train()
+        batch = algorithm.last_batch
+        novelty = np.zeros(batch[columns.REWARDS].shape)
+        for agent, steps in enumerate(batch[columns.STEPS]):
+            cells = [tuple(row[:2]) for row in steps.observations.tolist()]
+            counts[agent].update(cells[row] for row in steps.after.flat)
+            for (time, env), row in np.ndenumerate(steps.after):
+                if steps.first[time, env]:
+                    seen[agent, env] = {cells[steps.before[time, env]]}
+                if cells[row] not in seen[agent, env] and not batch[columns.EXTRINSIC][agent, time, env]:
+                    novelty[agent, time, env] = (counts[agent][cells[row]] + 1) ** -0.5
+                seen[agent, env].add(cells[row])
+        paid = novelty[0] + novelty[1] if sharing == "sum" else novelty
+        np.testing.assert_allclose(batch[columns.REWARDS], batch[columns.EXTRINSIC] + 10 * paid, rtol=1e-5)
 
 
 def test_batches_replay_in_the_pettingzoo_environment(build):
