@@ -42,6 +42,29 @@ def test_the_plan_for_small_coor_hands_over_twice_and_wins(backend):
     assert [step[4]["agent_0"]["milestones_reached"] for step in steps] == [0] * 8 + [1] * 22 + [2] * 6
 
 
+@pytest.mark.parametrize("backend", ["compiled", "package"])
+@pytest.mark.parametrize(
+    ("name", "plans", "handovers"),
+    [
+        (
+            NAMES[1],
+            ["NWWIEEEEINWWWWIEEEEISSSE..............IWWWWI", "NWW.....ISSEEEEIINNNWWWWISSSEEEEIWWWWI......"],
+            [8, 24, 38],
+        ),
+        (
+            NAMES[2],
+            ["NWWISEEEEI......................IWWWWSWI", "WW.......IEEEESEIINNEISSEINWWWWI........"],
+            [9, 32],
+        ),
+    ],
+)
+def test_the_harder_layouts_can_be_won(name, plans, handovers, backend):
+    steps = play(parallel_env(name, backend=backend), plans)
+    assert [step[1]["agent_0"] for step in steps] == [0] * (len(steps) - 1) + [100]
+    reached = [step[4]["agent_0"]["milestones_reached"] for step in steps]
+    assert (np.flatnonzero(np.diff(reached)) + 1).tolist() == handovers
+
+
 def test_taking_back_ones_own_tomato_is_no_handover():
     assert play(parallel_env(NAMES[0]), ["NWWIEEEEII", "." * 10])[-1][4]["agent_0"]["milestones_reached"] == 0
 
