@@ -66,7 +66,9 @@ def _draw(run: Run, axes: Axes) -> None:
     axes.set_xticks(
         (np.arange(agents) + 0.5) * width - gap, [f"agent {n}" if agents < 5 else str(n) for n in range(agents)]
     )
-    axes.set_yticks((np.arange(len(shown)) + 0.5) * height - gap, list(shown), fontsize=7)
+    axes.set_yticks(
+        (np.arange(len(shown)) + 0.5) * height - gap, [span.replace("-", "-\n") for span in shown], fontsize=7
+    )
     axes.tick_params(length=0)
     axes.set_frame_on(False)
 
