@@ -13,8 +13,9 @@ from novelty_envs import user_code
 from novelty_envs.batched import Description, Task
 from novelty_envs.catalog import env_names, load_task
 from novelty_envs.documents import InputError, nearest, read_mapping, validate
+from rllib_novelty.config.keys import dotted, nested
 from rllib_novelty.config.presets import preset_files
-from rllib_novelty.config.schema import FAMILY_DEFAULTS, Bonus, Novelty, TrialConfig, dotted, nested
+from rllib_novelty.config.schema import FAMILY_DEFAULTS, Bonus, Novelty, TrialConfig
 
 MAX_TRIALS = 10_000
 ENV_SECTIONS = "env_config", "adapter"

@@ -119,6 +119,9 @@ class Model(Document):
     sines: bool = True
 
 
+SECTIONS: dict[str, type[Document]] = {"adapter": Adapter, "novelty": Novelty, "ppo": Ppo, "model": Model}
+
+
 class _Settings(dict[str, Any]):
     def __missing__(self, key: str) -> None:
         return None
@@ -176,8 +179,13 @@ class TrialConfig(Bonus):
 
     def settings(self) -> dict[str, Any]:
         """The values under dotted keys, as `--set` takes them. A key of `env_config` that is not set gives None."""
-        values = self.model_dump(exclude={"env_definition": True, "novelty": {"sources"}})
-        return _Settings(dotted({"env": self.env} | values))
+        settings = _Settings(env=self.env)
+        for key, value in self.model_dump(exclude={"env_definition": True, "novelty": {"sources"}}).items():
+            if key in (*SECTIONS, "env_config"):
+                settings.update({f"{key}.{leaf}": each for leaf, each in (value or {}).items()})
+            else:
+                settings[key] = value
+        return settings
 
     def identity(self) -> tuple[dict[str, Any], dict[str, str]]:
         """What stays the same when files move: the settings with bare file names, and by key what files hold."""
@@ -212,44 +220,3 @@ class TrialConfig(Bonus):
         ):
             if size > limit:
                 raise InputError(f"ppo.num_envs x {keys} x agents is {size:,}, over the limit of {limit:,}")
-
-
-SECTIONS: dict[str, type[Document]] = {"adapter": Adapter, "novelty": Novelty, "ppo": Ppo, "model": Model}
-KEYS = (
-    *(key for key in TrialConfig.model_fields if key not in (*SECTIONS, "env_config", "env_definition")),
-    *(f"{section}.{key}" for section, model in SECTIONS.items() for key in model.model_fields if key != "sources"),
-)
-
-
-def dotted(nested: dict[str, Any]) -> dict[str, Any]:
-    """`{ppo: {lr: 1}}` as `{ppo.lr: 1}`. People write both, and mix them."""
-    flat: dict[str, Any] = {}
-    for outer, content in nested.items():
-        if outer not in (*SECTIONS, "env_config"):
-            pairs = {str(outer): content}
-        elif content is None or isinstance(content, dict):
-            pairs = {f"{outer}.{inner}": value for inner, value in (content or {}).items()}
-        else:
-            raise InputError(f"{outer}: expected keys with values, got {content!r}")
-        for key, value in pairs.items():
-            if key in flat:
-                raise InputError(f"{key}: given twice")
-            if key not in KEYS and not key.startswith("env_config."):
-                raise InputError(f"unknown key '{key}'. Did you mean '{_meant(key)}'?")
-            flat[key] = value
-    return flat
-
-
-def _meant(key: str) -> str:
-    full_names = {known.rpartition(".")[2]: known for known in KEYS} | {known: known for known in KEYS}
-    if "." in key and key.rpartition(".")[2] in full_names:
-        return full_names[key.rpartition(".")[2]]
-    return full_names.get(guess := nearest(key, [*full_names, *SECTIONS, "env_config", "grid_search"]), guess)
-
-
-def nested(flat: dict[str, Any]) -> dict[str, Any]:
-    tree: dict[str, Any] = {}
-    for key, value in flat.items():
-        section, dot, leaf = key.partition(".")
-        (tree.setdefault(section, {}) if dot else tree)[leaf or section] = value
-    return tree

@@ -12,7 +12,8 @@ from ray.rllib.utils import force_list
 from novelty_envs.documents import InputError, validate
 from rllib_novelty.callbacks.stock import NoveltyMetrics
 from rllib_novelty.config.experiment import anchor
-from rllib_novelty.config.schema import FAMILY_DEFAULTS, Bonus, dotted, nested
+from rllib_novelty.config.keys import dotted, nested
+from rllib_novelty.config.schema import FAMILY_DEFAULTS, Bonus
 from rllib_novelty.connectors.stock import NOVELTY, AddBonuses, ScoreEpisodes
 from rllib_novelty.experiments.stock_env import team_of
 
