@@ -36,6 +36,6 @@ figure-7-3m: figure-7 --set env=smac-sim/3m --grid scheme=episodic,lifelong --gr
 figure-10-small-coor: figure-10-reachability --set env=overcooked/small-coor --grid scheme=episodic,hybrid --grid seed=0,1,2
 figure-10-more-exchange: figure-10-reachability --set env=overcooked/more-exchange --grid scheme=episodic,hybrid --grid seed=0,1,2
 figure-10-2m_vs_1z: figure-10-reachability --set env=smac-sim/2m_vs_1z --grid scheme=episodic,hybrid --grid seed=0,1,2
-control-gru: grid/pass --set ppo.recurrent=true --set steps=20e6 --grid scheme=lifelong,hybrid --grid seed=0,1,2
+control-gru: grid/pass --set ppo.recurrent=true --set steps=12e6 --grid scheme=lifelong,hybrid --grid seed=0,1,2
 figure-7-8m-lifelong: figure-7 --set env=smac-sim/8m --set scheme=lifelong --grid seed=0,1,2
 figure-7-8m-episodic: figure-7 --set env=smac-sim/8m --set scheme=episodic --grid seed=0,1,2
