@@ -119,6 +119,12 @@ def test_the_mean_curve_ends_with_the_shortest_seed_and_visit_windows_are_differ
     }
 
 
+def test_the_return_axis_of_an_unsolved_task_reaches_its_reward(tmp_path):
+    store(tmp_path, [0, 0, 0.01, 0])
+    (figure,) = curves.returns(group_runs(find_runs([tmp_path])))
+    assert figure.axes[0].get_ylim() == pytest.approx((-5, 105))
+
+
 def test_names_stay_text(tmp_path):
     name = "=<b>&a_$1|.yaml"
     shutil.copy(DATA / "small.yaml", tmp_path / name)

@@ -22,6 +22,9 @@ def pooled(column: str) -> Measure:
     return lambda run, edges: run.pooled(column, edges)
 
 
+mean_return = pooled("return_mean")
+
+
 def distinct_share(run: Run, edges: np.ndarray) -> np.ndarray:
     return run.pooled("*/distinct_states", edges) / (run.pooled("episode_length", edges) + 1)
 
@@ -60,6 +63,8 @@ def _labelled(axes: Axes, label: str, is_share: bool) -> None:
 def _schemes(panel: list[Group], measure: Measure, label: str, is_share: bool, axes: Axes) -> None:
     for group in panel:
         _curve(axes, group, measure, COLOURS[group.scheme], group.scheme)
+        if measure is mean_return and (prize := group.runs[0].task.prize):  # or a rare success would fill the plot
+            axes.update_datalim([(0, 0), (0, prize)])
     _labelled(axes, label, is_share)
 
 
@@ -75,7 +80,7 @@ def _by_scheme(
     return sheets([(title, lambda axes, panel=panel: draw(panel, axes=axes)) for title, panel in found])
 
 
-returns = partial(_by_scheme, "return_mean", None, "return", False)
+returns = partial(_by_scheme, "return_mean", mean_return, "return", False)
 successes = partial(_by_scheme, "success_rate", None, "success rate", True)
 distinct_states = partial(_by_scheme, "*/distinct_states", distinct_share, "distinct states / length", True)
 most_visits = partial(_by_scheme, "*/most_visits", None, "most visits to one state", False)
