@@ -46,7 +46,3 @@ adaptive-maps-hybrid: adaptive-maps --set scheme=hybrid --grid env=grid/pass-wid
 adaptive-maze-hybrid: adaptive-maps --set scheme=hybrid --set env=grid/maze --grid seed=3,4,5,6
 adaptive-kitchens-hybrid: adaptive-kitchens --set scheme=hybrid --set env=overcooked/more-exchange
 adaptive-drawn: results/maps.yaml
-ablation-map-share: adaptive-maps --set scheme=adaptive --set env=grid/pass-double-room --grid novelty.episodic_share=0,1
-ablation-map-recede: adaptive-maps --set scheme=adaptive --set env=grid/pass-double-room --set novelty.recede=false
-ablation-kitchen-share: adaptive-kitchens --set scheme=adaptive --set env=overcooked/small-coor --grid novelty.episodic_share=0,1
-ablation-kitchen-recede: adaptive-kitchens --set scheme=adaptive --set env=overcooked/small-coor --set novelty.recede=false
