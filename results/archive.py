@@ -50,11 +50,8 @@ def slim(metrics: pd.DataFrame) -> pd.DataFrame:
 def _files(run: Run, with_maps: bool) -> dict[str, bytes]:
     table = slim(run.metrics).to_csv(index=False, float_format="%.10g", lineterminator="\n")
     maps = visits.files(run.folder) if with_maps else {}
-    kept = [maps[edge] for edge in (window_edges(maps) if maps else ()) if edge]
-    held, (settings, _) = record.Record.read(run.folder), run.config.identity()
-    held.config = held.config.model_copy(update={"env": settings["env"]})  # a map's name, without its folder
-    texts = {METRICS: table.encode(), record.FILE: held.model_dump_json(indent=2).encode()}
-    return texts | {path.name: path.read_bytes() for path in kept}
+    kept = [run.folder / record.FILE, *(maps[edge] for edge in (window_edges(maps) if maps else ()) if edge)]
+    return {METRICS: table.encode()} | {path.name: path.read_bytes() for path in kept}
 
 
 def pack(folder: Path, archive: Path) -> None:

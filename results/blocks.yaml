@@ -39,10 +39,7 @@ figure-10-2m_vs_1z: figure-10-reachability --set env=smac-sim/2m_vs_1z --grid sc
 control-gru: grid/pass --set ppo.recurrent=true --set steps=12e6 --grid scheme=lifelong,hybrid --grid seed=0,1,2
 figure-7-8m-lifelong: figure-7 --set env=smac-sim/8m --set scheme=lifelong --grid seed=0,1,2
 figure-7-8m-episodic: figure-7 --set env=smac-sim/8m --set scheme=episodic --grid seed=0,1,2
-# `hybrid` on the other tasks, and on Maze's first three seeds, is in the blocks above.
-adaptive-maps: adaptive-maps --set scheme=adaptive
-adaptive-kitchens: adaptive-kitchens --set scheme=adaptive
-adaptive-maps-hybrid: adaptive-maps --set scheme=hybrid --grid env=grid/pass-wide-corridor,grid/pass-small-room,grid/pass-double-room,grid/secret-room,grid/multi-room
-adaptive-maze-hybrid: adaptive-maps --set scheme=hybrid --set env=grid/maze --grid seed=3,4,5,6
-adaptive-kitchens-hybrid: adaptive-kitchens --set scheme=hybrid --set env=overcooked/more-exchange
-adaptive-drawn: results/maps.yaml
+# With the blocks above, these give `hybrid` without communication on every map and layout.
+hybrid-local-maps: grid/pass --grid env=grid/pass-wide-corridor,grid/pass-small-room,grid/pass-double-room,grid/secret-room,grid/multi-room --grid seed=0,1,2,3,4,5,6
+hybrid-local-maze: grid/maze --grid seed=3,4,5,6
+hybrid-local-more-exchange: overcooked/more-exchange --grid seed=0,1,2

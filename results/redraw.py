@@ -2,8 +2,8 @@
 
     python results/redraw.py [--out FOLDER] [NAME...]
 
-Each preset of the paper or of the adaptive bonus gets a report on its trials, from whichever blocks hold them. A
-block with runs that belong to no such preset, as the controls do, gets a report of its own.
+Each preset of the paper gets a report on its trials, from whichever blocks hold them. A block with runs that belong
+to no such preset, as the controls do, gets a report of its own.
 """
 
 import argparse
@@ -17,9 +17,7 @@ from rllib_novelty.analysis.run import Run
 from rllib_novelty.config.experiment import Experiment
 from rllib_novelty.config.schema import TrialConfig
 
-STUDIES = [
-    name for name in presets() if name.startswith(("table-", "figure-", "adaptive-")) and "starcraft" not in name
-]
+PAPER = [name for name in presets() if name.startswith(("table-", "figure-")) and not name.endswith("starcraft")]
 
 
 def _settings(trial: TrialConfig, preset: str) -> dict[str, Any]:
@@ -31,7 +29,7 @@ def reports(root: Path) -> dict[str, list[Run]]:
     """The runs of each report, from a folder of unpacked blocks."""
     blocks = {folder.name: find_runs([folder]) for folder in sorted(root.iterdir())}
     chosen = {}
-    for preset in STUDIES:
+    for preset in PAPER:
         trials = [_settings(trial, preset) for trial in Experiment(preset).trials]
         chosen[preset] = [
             run for runs in blocks.values() for run in runs if _settings(run.config, preset) in trials

@@ -1,17 +1,13 @@
 """Rewrites the tables of docs/results.md from the archives here:  python results/tables.py"""
 
-import math
 import re
 from pathlib import Path
 
 import pandas as pd
 
 from archive import HERE, unpacked
-from redraw import reports
 from rllib_novelty.analysis.formats import as_markdown
 from rllib_novelty.analysis.grouping import Group, find_runs, group_runs
-from rllib_novelty.analysis.run import Run
-from rllib_novelty.analysis.statistics import median_steps
 from rllib_novelty.cli.printing import in_millions
 
 PAGE = HERE.parent / "docs/results.md"
@@ -43,15 +39,6 @@ def _beside_published(ours: pd.DataFrame) -> pd.DataFrame:
     return published.merge(ours.drop(columns=["block", "with"]), on=CELL)
 
 
-def _with_medians(runs: list[Run]) -> str:
-    """Unsolved seeds count as the slowest, so a median needs a majority of solved ones."""
-    groups = group_runs(runs)
-    table = pd.DataFrame(map(_row, groups)).drop(columns="sharing")
-    medians = [median_steps(group.runs) for group in groups]
-    table.insert(len(table.columns) - 1, "median", [f"{m / 1e6:.1f}" * math.isfinite(m) for m in medians])
-    return as_markdown(table.loc[:, (table != "").any()])
-
-
 def sections(root: Path) -> dict[str, str]:
     rows, seconds = [], []
     for folder in sorted(root.iterdir()):
@@ -59,15 +46,10 @@ def sections(root: Path) -> dict[str, str]:
         rows += [{"block": folder.name} | _row(group) for group in group_runs(runs)]
         seconds += [run.metrics["seconds"].iloc[-1] for run in runs]
     table = pd.DataFrame(rows)
-    in_table_1, elsewhere = (
-        table["block"].str.startswith(start) for start in ("table-1", ("adaptive", "ablation"))
-    )
-    studies = reports(root)
+    in_table_1 = table["block"].str.startswith("table-1")
     return {
         "table-1": as_markdown(_beside_published(table[in_table_1])),
-        "others": as_markdown(table[~in_table_1 & ~elsewhere]),
-        "adaptive": _with_medians(studies["adaptive-maps"] + studies["adaptive-kitchens"]),
-        "drawn": _with_medians(studies["adaptive-drawn"]),
+        "others": as_markdown(table.loc[~in_table_1, (table != "").any()]),
         "cost": f"These {len(seconds)} runs took {sum(seconds) / 3600:.1f} core-hours of training.\n",
     }
 

@@ -106,7 +106,6 @@ def test_batches_replay_in_the_pettingzoo_environment(build):
     [
         {"sharing": "mace"},
         {"ppo.recurrent": True},
-        {"scheme": "adaptive", "env_config.goal": {"rows": [0, 2], "cols": [0, 2]}},
         {"env": "smac-sim/3m", "sharing": "mace"},
         {"novelty": {"lifelong": "rnd", "normalise_rnd": True, "episodic": "e3b", "window": 7}},
         KITCHEN | {"sharing": "mace"},

@@ -31,7 +31,6 @@ class Script(MultiAgentEnv):
     def __init__(self, config):
         super().__init__()
         self.possible_agents, self.leaves, self.episodes = ["a", "b", "c"], config.get("leaves", 5), 0
-        self.sparse = config.get("sparse", False)  # only every other episode pays, and only at its end
         self.observation_spaces = dict.fromkeys("abc", spaces.Box(0, 3, (1,), np.float32))
         self.action_spaces = dict.fromkeys(
             "abc", spaces.Box(-1, 1, (2,)) if config.get("box") else spaces.Discrete(2)
@@ -56,7 +55,7 @@ class Script(MultiAgentEnv):
         truncated = {"__all__": ends and not terminated["__all__"]}
         return (
             self.look(),
-            dict.fromkeys(actions, float(terminated["__all__"] or not self.sparse)),
+            dict.fromkeys(actions, 1.0),
             terminated,
             truncated,
             {name: {"success": ends} for name in self.agents},
@@ -130,28 +129,6 @@ def test_the_same_trajectories_earn_the_same_rewards_on_both_paths(build, paid, 
     assert logged == {(5 + 7 + 4, 1)}
     assert (result[NOVELTY]["b"]["bonus"] > 0) == (scheme != "none")
     theirs.stop()
-
-
-@pytest.mark.parametrize("length", [3, 7, 16])
-def test_the_adaptive_bonus_sees_the_same_rewards_on_both_paths_and_is_restored(build, paid, tmp_path, length):
-    keys = {"scheme": "adaptive", "novelty": COUNTS, "adapter": {"countable": True}}
-    sizes = {"ppo.num_envs": 1, "ppo.rollout_length": length}
-    ours = build(env="test_stock:Script", env_config={"sparse": True}, **keys, **sizes)
-    config = add_novelty(stock(length, sparse=True), **keys).environment(disable_env_checking=True)
-    theirs, restored = config.build_algo(), config.build_algo()
-    for _ in range(8):
-        ours.train()
-        theirs.train()
-        for agent, name in enumerate("abc"):
-            expected = ours.last_batch[columns.REWARDS][agent][ours.last_batch[columns.ACTED][agent]]
-            np.testing.assert_allclose(paid[-1][name], expected, rtol=1e-5)
-    theirs.save(str(tmp_path))
-    restored.restore(str(tmp_path))
-    state = restored.learner_group.get_state()["learner"][NOVELTY]["adaptive"]
-    assert state == ours.get_state()["connectors"]["AdaptNovelty"]["adaptive"]
-    assert [own["prize"] for own in state.values()] == [0, 1, 1]  # `a` leaves before the reward
-    theirs.stop()
-    restored.stop()
 
 
 def test_memory_follows_each_of_several_environments_across_batches(paid):

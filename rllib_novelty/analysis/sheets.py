@@ -16,7 +16,6 @@ COLOURS = {
     "episodic": "#009e73",
     "hybrid": "#d55e00",
     "additive": "#cc79a7",
-    "adaptive": "#000000",
 }
 STYLE: Any = {
     "font.size": 9,

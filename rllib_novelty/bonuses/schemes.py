@@ -18,7 +18,6 @@ SCHEMES = {
     "hybrid": Scheme(("lifelong", "episodic"), lambda lifelong, episodic: lifelong * episodic),
     "additive": Scheme(("lifelong", "episodic"), lambda lifelong, episodic: lifelong + episodic),
 }
-SCHEMES["adaptive"] = SCHEMES["hybrid"]  # from which `AdaptiveBonus` goes on
 
 
 def shared(novelty: np.ndarray, sharing: str) -> np.ndarray:

@@ -13,7 +13,7 @@ from novelty_envs.catalog import env_names, task_from
 from novelty_envs.documents import Document, InputError, Real, Whole, nearest
 from novelty_envs.outside.adapter import Adapter
 
-SCHEMES = ("none", "lifelong", "episodic", "hybrid", "additive", "adaptive")
+SCHEMES = ("none", "lifelong", "episodic", "hybrid", "additive")
 SHARINGS = ("local", "sum", "mace")
 LIFELONG = ("count", "rnd")
 EPISODIC = ("first-visit", "inverse-count", "distance", "reachability", "e3b")
@@ -36,8 +36,6 @@ _LEARNED = {
     "novelty.lifelong": "rnd",
     "novelty.episodic": "distance",
     "novelty.coef": 1,
-    "novelty.level": 0.25,
-    "novelty.episodic_share": 0.9,
     "ppo.num_envs": 32,
     "steps": 5_000_000,
 }
@@ -74,9 +72,6 @@ class Novelty(Document):
     coef: Real = Field(10.0, ge=0)
     influence_coef: Real = Field(0.1, ge=0)
     normalise_rnd: bool = False
-    level: Real = Field(0.04, ge=0)  # this and the next two are the `adaptive` scheme's
-    episodic_share: Real = Field(0.3, ge=0, le=1)
-    recede: bool = True
     sources: user_code.Sources = {}  # of the two estimators' files, if any. It is no setting
 
     def with_sources(self, stored: user_code.Sources) -> Self:

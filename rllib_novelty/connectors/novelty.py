@@ -7,7 +7,6 @@ import numpy as np
 from ray.rllib.connectors.connector_v2 import ConnectorV2
 
 from novelty_envs.batched import terminates
-from rllib_novelty.bonuses.adaptive import AdaptiveBonus
 from rllib_novelty.bonuses.schemes import SCHEMES, shared
 from rllib_novelty.bonuses.steps import Estimator, State
 from rllib_novelty.connectors import columns
@@ -57,30 +56,6 @@ class ApplyScheme(ConnectorV2):
         novelty = self._scheme.formula(*(batch[factor] for factor in self._scheme.factors))
         batch[columns.NOVELTY] = np.broadcast_to(np.asarray(novelty, np.float32), batch[columns.EXTRINSIC].shape)
         return batch
-
-
-class AdaptNovelty(ConnectorV2):
-    """Turns `hybrid`'s novelty into `adaptive`'s, with one `AdaptiveBonus` for each agent."""
-
-    def __init__(self, team: list[AdaptiveBonus]) -> None:
-        super().__init__()
-        self._team = team
-
-    def __call__(self, *, batch: Batch, **kwargs: Any) -> Batch:
-        adapted = []
-        for agent, (own, steps) in enumerate(zip(self._team, batch[columns.STEPS], strict=True)):
-            acted = batch[columns.ACTED][agent]
-            own.observe(batch[columns.EXTRINSIC][agent], int(np.count_nonzero(steps.first & acted)))
-            adapted.append(own(batch[columns.NOVELTY][agent], batch[columns.EPISODIC][agent], int(acted.sum())))
-        batch[columns.NOVELTY] = np.stack(adapted, dtype=np.float32)
-        return batch
-
-    def get_state(self, *args: Any, **kwargs: Any) -> State:
-        return {"adaptive": {f"agent_{agent}": own.get_state() for agent, own in enumerate(self._team)}}
-
-    def set_state(self, state: State) -> None:
-        for agent, own in enumerate(self._team):
-            own.set_state(state["adaptive"][f"agent_{agent}"])
 
 
 class ShareNovelty(ConnectorV2):

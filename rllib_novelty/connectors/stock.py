@@ -20,10 +20,10 @@ NOVELTY = "novelty"  # the key in `shared_data`, in the Learner's state and in t
 class ScoreEpisodes(ConnectorV2):
     """Runs the main path's connectors. It comes before `AddOneTsToEpisodesAndTruncate`, which renames episodes."""
 
-    def __init__(self, bonus: Bonus, team: Team, num_envs: int, gamma: float) -> None:
+    def __init__(self, bonus: Bonus, team: Team, num_envs: int) -> None:
         super().__init__()
         self._team, self._layout = team, EpisodeLayout(team, num_envs)
-        self._pieces = bonus_connectors(bonus, team.description, gamma)
+        self._pieces = bonus_connectors(bonus, team.description)
 
     def __call__(self, *, batch: Any, episodes: list, shared_data: dict, metrics: Any = None, **kwargs: Any) -> Any:
         arrays, places = self._layout(episodes)
@@ -39,12 +39,11 @@ class ScoreEpisodes(ConnectorV2):
         return batch
 
     def get_state(self, *args: Any, **kwargs: Any) -> State:
-        return {key: part for piece in self._pieces for key, part in piece.get_state().items()}
+        return self._pieces[0].get_state()
 
     def set_state(self, state: State) -> None:
         """Stock EnvRunners save no episode, so the episodic memories in `state` are never recalled."""
-        for piece in self._pieces:
-            piece.set_state(state)
+        self._pieces[0].set_state(state)
         self._layout.forget()
 
 

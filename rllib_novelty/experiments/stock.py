@@ -46,8 +46,7 @@ class NoveltyLearner(Learner):
         _check(self.config)
         super().build()
         num_envs = max(self.config.num_env_runners, 1) * self.config.num_envs_per_env_runner
-        _, team = team_of(self.config, self.bonus.adapter)
-        self._scorer = ScoreEpisodes(self.bonus, team, num_envs, self.config.gamma)
+        self._scorer = ScoreEpisodes(self.bonus, team_of(self.config, self.bonus.adapter)[1], num_envs)
         self._learner_connector.prepend(self._scorer)
         self._learner_connector.insert_before(AddColumnsFromEpisodesToTrainBatch, AddBonuses())
 

@@ -4,12 +4,12 @@ import functools
 import subprocess
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, ValidationError
 
 from novelty_envs.documents import InputError
-from rllib_novelty.config.schema import FAMILY_DEFAULTS, TrialConfig
+from rllib_novelty.config.schema import TrialConfig
 
 FILE = "run.json"
 Status = Literal["running", "finished", "interrupted", "failed"]
@@ -40,7 +40,7 @@ class TaskFacts(BaseModel):
 
 
 class Record(BaseModel):
-    format: Literal[1, 2] = 2
+    format: Literal[1] = 1
     status: Status
     error: str | None = None
     config: TrialConfig
@@ -48,18 +48,6 @@ class Record(BaseModel):
     task: TaskFacts = TaskFacts()
     versions: dict[str, str]
     git_commit: str | None
-
-    @model_validator(mode="after")
-    def _upgraded(self) -> Self:
-        """Format 1 lacks the `adaptive` scheme's keys. They get their family's defaults, as a new trial's do."""
-        if self.format == 1:
-            defaults = FAMILY_DEFAULTS.get(self.config.env_definition.get("family", ""), {})
-            added = {
-                key: defaults[name] for key in ("level", "episodic_share") if (name := f"novelty.{key}") in defaults
-            }
-            novelty = self.config.novelty.model_copy(update=added)
-            self.format, self.config = 2, self.config.model_copy(update={"novelty": novelty})
-        return self
 
     @classmethod
     def new(cls, config: TrialConfig, varied: list[str]) -> "Record":
