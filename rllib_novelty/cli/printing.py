@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from rllib_novelty.experiments.study import Study
     from rllib_novelty.runs.plan import PlannedTrial
 
+UNFOLDED = 10_000  # columns for a table that goes to a file or a pipe
+
 
 def problem(message: str) -> None:
     print(message, file=sys.stderr)
@@ -57,7 +59,7 @@ def study(result: "Study") -> None:
         table.add_column(heading, overflow="fold")
     for row in frame.to_dict("records"):
         table.add_row(*(_cell(column, value) for column, value in row.items()))
-    Console().print(table)
+    Console(width=None if sys.stdout.isatty() else UNFOLDED).print(table)
     beside = Path(sys.executable).with_name("tensorboard")  # its environment may not be on the user's PATH
     print(f"Solved means {schema.SOLVED_RATE:.0%} success in {schema.SOLVED_STREAK} iterations in a row.")
     print(f"Run folder:  {result.out}")

@@ -46,6 +46,8 @@ def connected(address: str | None) -> Iterator[None]:
                 ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.CRITICAL)
             except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
                 raise InputError(f"cannot reach Ray at '{address}': {error}") from None
+            except Exception as error:  # on an overloaded machine, Ray's timeout is a bare Exception
+                raise OSError(f"Ray did not start: {error}") from error
             yield
         finally:
             ray.shutdown()
