@@ -49,7 +49,9 @@ def sheets(
             axes.set_title(
                 textwrap.fill(title, round(42 * scale), max_lines=3, break_on_hyphens=False), parse_math=False
             )
-            legend |= {label: line for line, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+        # The plot with the most lines sets the legend's order.
+        for lines, labels in sorted(map(Axes.get_legend_handles_labels, figure.axes), key=lambda own: -len(own[0])):
+            legend |= dict(zip(labels, lines, strict=True))
         handles = [
             Line2D([], [], color=line.get_color(), label=label)
             for label, line in legend.items()
