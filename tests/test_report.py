@@ -126,11 +126,11 @@ def test_the_return_axis_of_an_unsolved_task_reaches_its_reward(tmp_path):
 
 
 def test_the_finish_ends_the_legend_when_a_later_plot_has_more_checkpoints(tmp_path):
-    store(tmp_path / "a", scheme="lifelong")
-    store(tmp_path / "b", scheme="hybrid", columns={"milestone_3/hit_rate": 0.5})
+    store(tmp_path / "a", env="grid/pass")
+    store(tmp_path / "b", env="grid/pass-double-room", columns={f"milestone_{n}/hit_rate": 0.5 for n in (3, 4)})
     (figure,) = curves.funnels(group_runs(find_runs([tmp_path])))
     labels = [text.get_text() for text in figure.legends[0].get_texts()]
-    assert labels == ["checkpoint 1", "checkpoint 2", "checkpoint 3", "finish"]
+    assert labels == [*(f"checkpoint {n}" for n in (1, 2, 3, 4)), "finish"]
 
 
 def test_names_stay_text(tmp_path):
