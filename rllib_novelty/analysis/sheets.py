@@ -38,7 +38,7 @@ def sheets(
         shown = plots[start : start + PER_SHEET]
         rows, scale = math.ceil(len(shown) / columns), 1.5 if large or len(plots) == 1 else 1.0
         width, height = scale * WIDTH * columns, scale * HEIGHT * rows + 0.3
-        figure, legend = Figure((width, height)), dict[str, Any]()
+        figure = Figure((width, height))
         for index, (title, draw) in enumerate(shown):
             row, column = divmod(index, columns)
             left, bottom = scale * WIDTH * column + 0.7, scale * HEIGHT * (rows - 1 - row) + 0.5
@@ -49,7 +49,7 @@ def sheets(
             axes.set_title(
                 textwrap.fill(title, round(42 * scale), max_lines=3, break_on_hyphens=False), parse_math=False
             )
-        # The plot with the most lines sets the legend's order.
+        legend: dict[str, Any] = {}  # the plot with the most lines sets its order
         for lines, labels in sorted(map(Axes.get_legend_handles_labels, figure.axes), key=lambda own: -len(own[0])):
             legend |= dict(zip(labels, lines, strict=True))
         handles = [
