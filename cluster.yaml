@@ -1,11 +1,10 @@
-# A Ray cluster on AWS for rllib-novelty. docs/cluster.md has the steps.
+# A Ray cluster on AWS that grows from no workers as trials queue, and shrinks again. docs/cluster.md has the steps.
 #
 #   python -m build --wheel            # puts this package in dist/
-#   ray get-auth-token --generate      # writes ~/.ray/auth_token
-#   ray up cluster.yaml
+#   ray up cluster.yaml                # also makes a token for the cluster, and takes it to every node
 #   ray submit cluster.yaml examples/submit.py -- --out s3://YOUR-BUCKET/pass
 cluster_name: rllib-novelty
-max_workers: 16
+max_workers: 18
 idle_timeout_minutes: 5
 
 provider:
@@ -26,8 +25,12 @@ available_node_types:
   # after --out, which the role that `ray up` gives the head may write to.
   head:
     resources: {CPU: 0}
+    max_workers: 0
     node_config:
       InstanceType: m6i.xlarge
+      # The newest of AWS's images with Docker and NVIDIA's driver, in any region. Ray's default image is Ubuntu 18.04,
+      # whose driver is too old for torch's CUDA 13.
+      ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id
       BlockDeviceMappings: &disk
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3}}
   # A trial takes one core. Spot instances suit, since a lost trial goes on from a few seconds before.
@@ -38,28 +41,33 @@ available_node_types:
     node_config:
       InstanceType: c6i.4xlarge
       InstanceMarketOptions: {MarketType: spot}
+      ImageId: *image
       BlockDeviceMappings: *disk
-  # Optional: raise max_workers to serve trials that set num_gpus.
+  # Started only for trials that set num_gpus.
   gpu:
     min_workers: 0
-    max_workers: 0
+    max_workers: 2
     resources: {CPU: 4, GPU: 1}
     docker:
       worker_image: rayproject/ray:2.61.0-py311-gpu
     node_config:
       InstanceType: g5.xlarge
+      ImageId: *image
       BlockDeviceMappings: *disk
+    # These take the place of setup_commands below.
+    worker_setup_commands:
+      - pip install torch==2.13.0
+      - &install pip install "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)[cluster,overcooked]"
+      # A rebuilt wheel has the same version, and pip would keep the old one.
+      - &renew pip install --force-reinstall --no-deps "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)"
 
-# Both go to every node.
 file_mounts:
   /home/ray/wheels: ./dist
-  /home/ray/.ray/auth_token: ~/.ray/auth_token
 
 setup_commands:
-  - pip install torch==2.13.0
-  - pip install "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)[cluster,overcooked]"
-  # A rebuilt wheel has the same version, and pip would keep the old one.
-  - pip install --force-reinstall --no-deps "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)"
+  - pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
+  - *install
+  - *renew
   # Optional, for smac/. Install StarCraft II and smacv2's maps (docs/environments.md), add
   # `/home/ray/StarCraftII: ~/StarCraftII` to file_mounts, and take the # off these lines.
   # - pip install pysc2==4.0.0

@@ -1,6 +1,7 @@
 """Run a study on a Ray cluster. This file needs no other, since `ray submit` copies it alone.
 
     ray submit cluster.yaml examples/submit.py -- --out s3://YOUR-BUCKET/pass
+    ray submit cluster-ssh.yaml examples/submit.py
 
 Expect hybrid to solve Pass on most seeds, and lifelong on few or none. Submit it again to go on after a stop.
 """

@@ -19,7 +19,7 @@ from rllib_novelty.analysis.grouping import find_runs
 from rllib_novelty.analysis.heatmaps import window_edges
 from rllib_novelty.analysis.run import Run
 from rllib_novelty.runs import record, visits
-from rllib_novelty.runs.trial_folder import METRICS
+from rllib_novelty.runs.metrics import FILE as METRICS
 
 HERE = Path(__file__).parent
 SUFFIX = ".tar.xz"

@@ -1,6 +1,8 @@
 """Starting commands, watching them, and comparing what they leave with an unbroken run."""
 
 import contextlib
+import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pytest
 
 from cases import assert_same_state, figures
 from rllib_novelty import read_run
@@ -16,6 +19,24 @@ from rllib_novelty.algorithm.ippo import IPPOConfig
 from rllib_novelty.runs.checkpoint import unpack
 
 BIN = Path(sys.executable).parent
+
+
+def in_namespaces(script, *arguments, log, seconds=400):
+    """Runs a script of tests/clusters as root of a machine of its own: no network, no other process, its own /tmp.
+
+    Ray's launcher calls `ray stop`, which ends every Ray that it can see. All that the script starts ends with it.
+    """
+    command = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    if not shutil.which("ip") or subprocess.run([*command, "true"], capture_output=True).returncode:
+        pytest.skip("needs `ip`, and leave to make user namespaces")
+    tests = Path(__file__).parent
+    env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    env |= {
+        "PATH": f"{BIN}{os.pathsep}{env['PATH']}",
+        "PYTHONPATH": os.pathsep.join([str(tests), *filter(None, [env.get("PYTHONPATH")])]),
+    }
+    with started([*command, sys.executable, tests / "clusters" / script, *arguments], log, env=env) as process:
+        assert process.wait(seconds) == 0, log.read_text()[-6000:]
 
 
 def free_port():

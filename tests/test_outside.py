@@ -110,7 +110,7 @@ def test_code_travels_with_the_run_and_an_error_names_its_line(local_ray, tmp_pa
         "num_env_runners": 1,
     }
     with pytest.MonkeyPatch.context() as patch, pytest.raises(TrainingError) as failure:
-        patch.setattr("rllib_novelty.experiments.cluster.check_fit", lambda *_: file.unlink(missing_ok=True))
+        patch.setattr("rllib_novelty.experiments.placement.reachable_nodes", file.unlink)
         train(config, grid={"env_config.fault": ["none", "raises"]}, out=tmp_path / "out", progress=False)
     (cause,) = failure.value.causes.values()
     assert (

@@ -14,7 +14,7 @@ from rllib_novelty.connectors import columns
 from rllib_novelty.experiments.job import Job
 from rllib_novelty.experiments.worker import Report
 from rllib_novelty.runs.checkpoint import pack
-from rllib_novelty.runs.storage import Storage
+from rllib_novelty.runs.folder import Storage
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from rllib_novelty.analysis.grouping import find_runs, group_runs
 from rllib_novelty.cli import app
 from rllib_novelty.experiments.job import Job
 from rllib_novelty.experiments.worker import Report
-from rllib_novelty.runs.storage import Storage
+from rllib_novelty.runs.folder import Storage
 
 SOLVED = [0] * 10 + [1] * 10
 

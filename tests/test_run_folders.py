@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from cases import DATA, SMALL
 from rllib_novelty import InputError, dry_run, read_run
 from rllib_novelty.analysis.summary import summarise
-from rllib_novelty.experiments.cluster import check_fit
 from rllib_novelty.experiments.job import Job
 from rllib_novelty.experiments.worker import Report
 from rllib_novelty.runs.checkpoint import DamagedCheckpointError, pack, unpack
-from rllib_novelty.runs.storage import Storage, open_storage
+from rllib_novelty.runs.folder import Storage
+from rllib_novelty.runs.storage import open_storage
 
 STATE = {"a": {"b": np.arange(6, dtype=np.float32).reshape(2, 3).T, "none": {}}, "flag": np.array([True]), "n": 3}
 
@@ -162,14 +162,3 @@ def test_solved_needs_five_in_a_row_and_the_table_keeps_unsolved_seeds(tmp_path)
     (row,) = summarise([read_run(tmp_path / f"seed={seed}") for seed in (0, 1)]).to_dict("records")
     assert (row["seeds"], row["solved"], row["solved_at"]) == (2, 1, [2000, None])
     assert row["final_return"] == pytest.approx((90 + 10) / 2)
-
-
-def test_a_trial_fits_what_the_cluster_has_or_can_get():
-    head, gpu_trial = ({"CPU": 0}, 1), [{"CPU": 1, "GPU": 1}]
-    check_fit([{"CPU": 1}] * 8, [head, ({"CPU": 4}, 2)])
-    check_fit([{"CPU": 1}] * 99, [head, ({"CPU": 4}, -1)])
-    check_fit(gpu_trial, [head, ({"CPU": 4, "GPU": 1}, 1)])
-    with pytest.raises(InputError, match="needs 9 CPUs"):
-        check_fit([{"CPU": 1}] * 9, [head, ({"CPU": 4}, 2)])
-    with pytest.raises(InputError, match="no node with a GPU"):
-        check_fit(gpu_trial, [({"CPU": 4}, 1), ({"CPU": 4, "GPU": 1}, 0)])

@@ -3,7 +3,10 @@
 import contextlib
 import json
 import os
+import re
 import shutil
+import subprocess
+import sys
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
@@ -70,18 +73,47 @@ def test_tensorboard_serves_curves_and_visit_maps_against_environment_steps(grid
     np.testing.assert_allclose(points[:, 1:], run.metrics[["env_steps", "agent_0/bonus"]], rtol=1e-6)
 
 
-def test_a_study_behind_a_uri_grows_by_steps_and_seeds(tmp_path):
-    import fsspec
+def test_mlflow_gets_every_figure_of_every_iteration_and_each_trials_fate(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    from mlflow import MlflowClient
+    from ray.air.integrations.mlflow import MLflowLoggerCallback
 
-    out = f"fsspec+memory://{tmp_path}"
-    first = train(SHORT, grid={"seed": [0]}, out=out, progress=False)
-    second = train(SHORT, overrides={"steps": 3000}, grid={"seed": [0, 1]}, out=out, progress=False)
-    pd.testing.assert_frame_equal(
-        second.runs[0].metrics.head(10), first.runs[0].metrics
-    )  # times too: not run again
-    fsspec.filesystem("memory").get(f"{tmp_path}/", str(tmp_path / "copy"), recursive=True)
-    for name in ("seed=0", "seed=1"):
-        assert_as_unbroken(tmp_path / "copy" / name)
+    uri = (tmp_path / "mlruns").as_uri()
+    logger = MLflowLoggerCallback(tracking_uri=uri, experiment_name="study")
+    with pytest.raises(TrainingError):
+        train(SHORT, grid={"novelty.coef": [10, 1e39]}, out=tmp_path / "out", progress=False, callbacks=[logger])
+    client = MlflowClient(uri)
+    logged = {
+        run.info.run_name: run for run in client.search_runs(client.get_experiment_by_name("study").experiment_id)
+    }
+    assert {name: run.info.status for name, run in logged.items()} == {
+        "novelty.coef=10.0": "FINISHED",
+        "novelty.coef=1e+39": "FAILED",
+    }
+    run, table = logged["novelty.coef=10.0"], read_run(tmp_path / "out/novelty.coef=10.0").metrics
+    assert run.data.params["settings/ppo.lr"] == "0.0007"
+    for column in table:
+        history = client.get_metric_history(run.info.run_id, column)
+        assert [point.step for point in history] == table["env_steps"].tolist()
+        np.testing.assert_allclose([point.value for point in history], table[column], rtol=1e-6)
+
+
+def test_under_the_callers_own_ray_tune_prints_nothing_and_build_algorithm_starts_one_on_loopback(tmp_path):
+    script = f"""
+import os, psutil, ray, rllib_novelty
+rllib_novelty.build_algorithm({SHORT!r}).train()
+family = psutil.Process().children(recursive=True)
+sockets = [one for own in family for one in own.net_connections() if one.status == "LISTEN"]
+print({{one.laddr.ip.removeprefix("::ffff:") for one in sockets}})
+print({{own.environ().get("RAY_USAGE_STATS_ENABLED") for own in family if own.name() == "gcs_server"}})
+import logging; logging.getLogger("ray").setLevel(logging.INFO)
+rllib_novelty.train({SHORT!r}, out="out", progress=False)
+"""
+    env = {name: value for name, value in os.environ.items() if name == "RAY_AUTH_TOKEN" or name[:4] != "RAY_"}
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.stdout.splitlines()[:2] == ["{'127.0.0.1'}", "{'0'}"], done.stderr
+    assert done.returncode == 0 and "Error" not in done.stderr, done.stderr
 
 
 def test_a_lost_env_runner_is_retried(tmp_path):
@@ -100,18 +132,21 @@ def test_a_lost_env_runner_is_retried(tmp_path):
     assert_as_unbroken(folder)
 
 
-def test_reports_do_not_pile_up_in_the_object_store(tmp_path, monkeypatch):
-    held, receive = [], Job.receive
+def test_checkpoints_do_not_pile_up_in_what_tune_keeps(tmp_path, monkeypatch):
+    """Tune holds on to every result of a running trial."""
+    held, sizes, receive = [], [], Job.receive
 
     def counting(job, report):
-        held.append(len(ray._private.worker.global_worker.core_worker.get_all_reference_counts()))
+        table = ray._private.internal_api.memory_summary(ray.get_runtime_context().gcs_address, line_wrap=False)
+        held.append(sum(map(float, re.findall(r"(\d+\.\d+) B +(?:LOCAL_REFERENCE|CAPTURED_IN_OBJECT)", table))))
+        sizes.append(len(report.checkpoint))
         receive(job, report)
         if len(held) == 8:
             job.end("finished")
 
     monkeypatch.setattr(Job, "receive", counting)
     train(SMALL | {"steps": 1e9}, out=tmp_path, checkpoint_seconds=0, progress=False)
-    assert len(held) >= 8 and held[-1] <= held[0] + 1
+    assert len(held) >= 8 and 0 < held[-1] - held[0] < min(sizes) / 10
 
 
 def test_a_trial_that_cannot_be_placed_is_refused(tmp_path):

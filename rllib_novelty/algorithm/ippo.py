@@ -15,6 +15,7 @@ from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS
 from ray.tune import Trainable
 
 from novelty_envs.documents import InputError
+from rllib_novelty import ray_private
 from rllib_novelty.algorithm.env_runner import SAMPLER, ArrayEnvRunner, share_of
 from rllib_novelty.algorithm.learner import IPPOLearner
 from rllib_novelty.algorithm.module import team_spec
@@ -44,7 +45,7 @@ class IPPOConfig(PPOConfig):
         self.group_observations = True  # off, every sample is its own row: the same update, for comparison
         self.env_runner_cls = ArrayEnvRunner
         self.callbacks_class = [TeamMetrics, Diagnostics]
-        self._dont_auto_sync_env_runner_states = True
+        ray_private.skip_runner_syncing(self)
         # A restarted runner would have lost its episodes. The trial fails instead, and resumes exactly.
         self.restart_failed_env_runners = False
         self.log_sys_usage = False
@@ -76,7 +77,7 @@ class IPPO(PPO):
         self.description = self.trial.task().describe()
         # The bonuses' state is kept here and nowhere else, whatever the number of runners.
         self.pipeline = build_pipeline(self.trial, self.description)
-        self.learner: IPPOLearner = self.learner_group._learner
+        self.learner: IPPOLearner = ray_private.local_learner(self)
         self.diagnostics: Diagnostics = next(one for one in self.callbacks if isinstance(one, Diagnostics))
         self.diagnostics.start(self.description)
         self.batches, self.seconds = 0, 0.0
@@ -153,7 +154,8 @@ class IPPO(PPO):
         }
 
     def set_state(self, state: State) -> None:
-        self.batches = self._iteration = int(state["batches"])
+        self.batches = int(state["batches"])
+        ray_private.set_iteration(self, self.batches)
         self.seconds, self._streak = float(state["seconds"]), int(state["streak"])
         self.learner.set_state({COMPONENT_RL_MODULE: state["weights"], COMPONENT_OPTIMIZER: state["optimizers"]})
         for piece in self.pipeline.connectors:

@@ -99,11 +99,18 @@ class IPPOLearner(TorchLearner):
     def compute_loss_for_module(self, **kwargs: Any) -> torch.Tensor:
         raise TypeError("only RLlib's minibatch loop asks for this; here the losses are `Objective`'s")
 
+    def _optimizers_by_name(self) -> dict[str, Adam]:
+        return {
+            f"{module_id}_{name}": optimizer
+            for module_id in list(self.module.keys())
+            for name, optimizer in self.get_optimizers_for_module(module_id)
+        }
+
     def _get_optimizer_state(self) -> State:
-        return {name: optimizer.get_state() for name, optimizer in self._named_optimizers.items()}
+        return {name: optimizer.get_state() for name, optimizer in self._optimizers_by_name().items()}
 
     def _set_optimizer_state(self, state: State) -> None:
-        for name, optimizer in self._named_optimizers.items():
+        for name, optimizer in self._optimizers_by_name().items():
             optimizer.set_state(state[name])
 
     def _check_registered_optimizer(self, optimizer: Any, params: Any) -> None:

@@ -12,8 +12,7 @@ from rllib_novelty.analysis.run import read_run
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.networks.mlp import Encoding, Mlp, log_softmax, masked
 from rllib_novelty.networks.recurrent import Recurrent
-from rllib_novelty.runs.checkpoint import unpack
-from rllib_novelty.runs.trial_folder import TrialFolder
+from rllib_novelty.runs.checkpoint import newest, unpack
 
 
 class Policy:
@@ -71,7 +70,7 @@ class Policy:
 def load_policy(folder: str | Path, seed: int = 0) -> Policy:
     """From a trial's newest checkpoint. `seed` is for sampling actions. Runs no code from the folder."""
     run = read_run(Path(folder).expanduser())
-    checkpoint, _, _ = TrialFolder(run.folder).newest()
+    checkpoint, _, _ = newest(run.folder)
     if checkpoint is None:
         raise InputError(f"{folder} has no checkpoint")
     return Policy(run.config, unpack(checkpoint)["weights"], seed)

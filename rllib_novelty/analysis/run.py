@@ -1,6 +1,6 @@
 """One trial's folder, read back."""
 
-import io
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,10 +11,7 @@ import pandas as pd
 
 from novelty_envs.documents import InputError
 from rllib_novelty.config.schema import SOLVED_RATE, SOLVED_STREAK, TrialConfig
-from rllib_novelty.runs import record, visits
-from rllib_novelty.runs.trial_folder import METRICS
-
-LEADING_COLUMNS = ["env_steps", "episodes", "success_rate", "return_mean", "seconds"]
+from rllib_novelty.runs import checkpoint, metrics, record, visits
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +61,17 @@ class Run:
         return {iteration * self.config.batch_steps: visits.read(path) for iteration, path in kept}
 
 
+def _rows_due(folder: Path, held: record.Record) -> int:
+    """How many rows the trial is known to have written. Records of format 1 do not say so themselves."""
+    if held.is_being_written:
+        return 0
+    if held.iterations is not None:
+        return held.iterations
+    if held.status == "finished" and not held.config.stop_at_success:
+        return math.ceil(held.config.steps / held.config.batch_steps)
+    return max(map(checkpoint.iteration_of, checkpoint.files(folder)), default=int(held.status == "finished"))
+
+
 def read_run(folder: str | Path) -> Run:
     """A trial's settings, status and metrics. It may be unfinished, failed, or still running."""
     folder = Path(folder)
@@ -72,11 +80,7 @@ def read_run(folder: str | Path) -> Run:
         hint = f". Name one of those in it, such as {inside.parent}" if inside else f": it has no {record.FILE}"
         raise InputError(f"{folder} is not a trial's folder{hint}")
     held = record.Record.read(folder)
-    written = (folder / METRICS).read_bytes() if (folder / METRICS).exists() else b""
-    whole_lines = written[: written.rfind(b"\n") + 1]  # a kill or a writer may have left half of one
-    try:
-        metrics = pd.read_csv(io.BytesIO(whole_lines or ",".join(LEADING_COLUMNS).encode())).apply(pd.to_numeric)
-        metrics[LEADING_COLUMNS]
-    except (ValueError, KeyError):
-        raise InputError(f"{folder / METRICS} is not as `train` wrote it: numbers, parted by commas") from None
-    return Run(folder.resolve().name, held.config, held.status, held.error, metrics, held.task, folder)
+    table = metrics.read(folder, held.config.batch_steps, held.is_being_written)
+    if len(table) < (due := _rows_due(folder, held)):
+        raise InputError(f"{folder / metrics.FILE} lacks rows: it has {len(table):,} of the trial's {due:,}")
+    return Run(folder.resolve().name, held.config, held.status, held.error, table, held.task, folder)

@@ -66,6 +66,10 @@ def study(result: "Study") -> None:
     print(f"TensorBoard: {shlex.join([str(beside) if beside.exists() else beside.name, '--logdir', result.out])}")
 
 
+def _cpus(config: schema.TrialConfig) -> int:
+    return int(sum(bundle["CPU"] for bundle in config.bundles))
+
+
 def plan(trials: list["PlannedTrial"]) -> None:
     settings = [trial.config.settings() for trial in trials]
     shared = {key: value for key, value in settings[0].items() if all(own[key] == value for own in settings)}
@@ -75,10 +79,10 @@ def plan(trials: list["PlannedTrial"]) -> None:
     print(f"\nTrials ({len(trials)}):")
     for trial, own in zip(trials, settings, strict=True):
         differing = "".join(f"; {key}: {_yaml(value)}" for key, value in own.items() if key not in shared)
-        needs = f"{len(trial.config.bundles)} CPU, {trial.config.num_gpus:g} GPU"
+        needs = f"{_cpus(trial.config)} CPU, {trial.config.num_gpus:g} GPU"
         print(f"  {trial.name}  ({trial.state}; {needs}{differing})")
     left = [trial.config for trial in trials if trial.state != "finished"]
-    cpus, gpus = sum(len(config.bundles) for config in left), sum(config.num_gpus for config in left)
+    cpus, gpus = sum(map(_cpus, left)), sum(config.num_gpus for config in left)
     print(f"\nTo run: {len(left)}. All at once they take {cpus} CPU and {gpus:g} GPU; with less they queue.")
 
 

@@ -1,6 +1,7 @@
 """The keys of one trial, their defaults and their limits."""
 
 import json
+import math
 from collections.abc import Callable
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Self
@@ -25,6 +26,8 @@ HARDWARE = "num_env_runners", "num_gpus"  # they change no result
 SOLVED_RATE, SOLVED_STREAK = 0.9, 5  # a task is solved at this success rate, so many iterations in a row
 
 NEAR_STEPS, FAR_STEPS = 5, 25  # what `reachability` learns to tell apart
+
+CORES_PER_GAME, BYTES_PER_GAME = 0.25, 0.75e9  # for a process of StarCraft II. These are estimates
 
 MAX_BATCH = 2_000_000  # agent steps in one iteration
 MAX_UNITS = 64_000_000  # activations of one layer over one agent's batch
@@ -171,8 +174,20 @@ class TrialConfig(Bonus):
     @property
     def bundles(self) -> list[dict[str, float]]:
         """What the trial asks of Ray: a core for itself and its learner, and one for each EnvRunner."""
-        main = {"CPU": 1.0, "GPU": self.num_gpus} if self.num_gpus else {"CPU": 1.0}
-        return [main] + [{"CPU": 1.0}] * self.num_env_runners
+        return self.bundles_with(1.0)
+
+    def bundles_with(self, share: float) -> list[dict[str, float]]:
+        """Each process that samples in StarCraft II also reserves `share` of what its games should get."""
+        sampling = {"CPU": 1.0}
+        if self.env_definition["family"] == "smac" and share:
+            games = share * math.ceil(self.ppo.num_envs / max(self.num_env_runners, 1))
+            sampling = {"CPU": 1.0 + math.ceil(games * CORES_PER_GAME), "memory": games * BYTES_PER_GAME}
+        main = {"CPU": 1.0} if self.num_env_runners else sampling
+        return [main | {"GPU": self.num_gpus} if self.num_gpus else main] + [sampling] * self.num_env_runners
+
+    @property
+    def runs_user_code(self) -> bool:
+        return any(map(user_code.is_reference, self.settings().values()))
 
     def task(self) -> Task:
         return task_from(self.env_definition)

@@ -1,82 +1,97 @@
-"""Feeds jobs to a Tuner as it has room, and takes their reports back."""
+"""Runs jobs as the trials of a Tuner, and takes their reports back."""
 
 import signal
 import tempfile
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
+import ray
 from ray import tune
-from ray.air.execution._internal.actor_manager import RayActorManager
-from ray.tune.search import Searcher
+from ray.tune.logger import JsonLoggerCallback
 
+from rllib_novelty import ray_private
+from rllib_novelty.experiments import placement
 from rllib_novelty.experiments.cluster import environment
 from rllib_novelty.experiments.job import Job
-from rllib_novelty.experiments.worker import ORDER, REPORT, Worker
+from rllib_novelty.experiments.mailbox import Mailbox
+from rllib_novelty.experiments.worker import REPORT, TRIAL, Worker
+from rllib_novelty.runs.metrics import Row
 
 TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the newer output prints a banner even at verbose=0
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # the run folder takes the place of Tune's logs
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # nothing is resumed from Tune's own state
-    "TUNE_MAX_PENDING_TRIALS_PG": "32",  # with a Searcher Tune queues one, too few to make a cluster grow
+    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",  # `train` names each cause itself
+    "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "1000000000",  # likewise: the progress says who waits for a node
+    "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S_AUTOSCALER": "1000000000",
 }
+# How shells and schedulers end a process: Ctrl-C, `kill` and Slurm, a closed terminal, Ctrl-\, the warnings that
+# Slurm, LSF and Grid Engine can send ahead of a time limit, and a limit on processor time.
+ENDING_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGXCPU"
+TICK_SECONDS = 0.1
+STOPPING_SECONDS = 3.0  # how long Tune gets to end its trials, once they are saved
 
 
-class Dispatcher(Searcher, tune.Callback, tune.Stopper):
-    """Tune's three ways in: what to run next, what came of it, and when to stop."""
+def _as_result(row: Row, job: Job) -> dict[str, Any]:
+    """A row of metrics, with the two counters by which Tune's loggers place it."""
+    steps = int(row["env_steps"])
+    return row | {"timesteps_total": steps, "training_iteration": steps // job.config.batch_steps}
 
-    def __init__(self, jobs: list[Job], on_change: Callable[[], None]) -> None:
-        Searcher.__init__(self, metric="done", mode="max")  # required of a Searcher, and never used
-        self._waiting = deque(jobs)
-        self._placed: dict[str, Job] = {}
-        self._on_change = on_change
+
+class Dispatcher(tune.Callback, tune.Stopper):
+    """Hands each trial its order when Tune starts it, and each report to its job."""
+
+    def __init__(self, jobs: list[Job], mailbox: Mailbox, loggers: Sequence[tune.Callback]) -> None:
+        self._jobs, self._mailbox, self._loggers = {job.name: job for job in jobs}, mailbox, loggers
         self.interrupted = False
 
-    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        while self._waiting:
-            job = self._waiting.popleft()
-            if order := job.order():
-                self._placed[trial_id] = job
-                return {ORDER: order}
-        return None if any(not job.is_over for job in self._placed.values()) else Searcher.FINISHED
-
     def on_trial_start(self, iteration: int, trials: list, trial: Any, **info: Any) -> None:
-        self._placed[trial.trial_id].status = "starting"
+        """Tune calls this again for a trial that it has lost, which then gets its newest checkpoint."""
+        job = self._jobs[trial.config[TRIAL]]
+        self._mailbox.put(job.name, job.order())
+        self._stop_retrying_if_over(job, trial)
 
-    def on_trial_result(self, *args: Any, trial: Any = None, result: Any = None, **info: Any) -> None:
-        if trial is not None:  # Tune calls this name on a Searcher too, without the trial
-            # Taken out of the result, which Tune keeps for as long as it runs.
-            self._placed[trial.trial_id].receive(result.pop(REPORT))
+    def on_trial_result(
+        self, iteration: int, trials: list, trial: Any, result: dict[str, Any], **info: Any
+    ) -> None:
+        """A report has many rows. Tune passes the last to the user's callbacks, and this passes the others."""
+        job, report = self._jobs[trial.config[TRIAL]], self._mailbox.take(result.pop(REPORT))
+        job.receive(report)
+        self._stop_retrying_if_over(job, trial)
+        for row in report.rows[:-1]:
+            earlier = result | _as_result(row, job) | {"done": False}
+            for logger in self._loggers:
+                logger.on_trial_result(iteration=iteration, trials=trials, trial=trial, result=earlier, **info)
+        if report.rows:
+            result.update(_as_result(report.rows[-1], job))
 
-    def on_trial_complete(self, *args: Any, trial: Any = None, **info: Any) -> None:
-        if trial is not None:
-            del self._placed[trial.trial_id]
-            trial.config[ORDER].checkpoint = None
+    def on_trial_recover(self, iteration: int, trials: list, trial: Any, **info: Any) -> None:
+        job = self._jobs[trial.config[TRIAL]]
+        job.lose(Path(trial.error_file).read_text().strip().rpartition("\n")[2])
+        self._stop_retrying_if_over(job, trial)
 
     def on_trial_error(self, iteration: int, trials: list, trial: Any, **info: Any) -> None:
-        job = self._placed.pop(trial.trial_id)
+        """Tune does not retry a trial that was lost while a used worker was being prepared for it."""
+        job = self._jobs[trial.config[TRIAL]]
         job.lose(Path(trial.error_file).read_text().strip().rpartition("\n")[2])
-        if not job.is_over:
-            self._waiting.appendleft(job)
 
-    def on_step_end(self, iteration: int, trials: list, **info: Any) -> None:
-        self._on_change()
+    @staticmethod
+    def _stop_retrying_if_over(job: Job, trial: Any) -> None:
+        if job.is_over:
+            trial.max_failures = 0
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        return self._placed[trial_id].is_over
+        return self._jobs[result[TRIAL]].is_over
 
     def stop_all(self) -> bool:
-        if self.interrupted:  # saved here, ahead of Tune's slow tidying up
-            for job in self._placed.values():
-                job.end("interrupted")
         return self.interrupted
 
-    # Tune pickles its Searcher, callbacks and stopper, for a `Tuner.restore` that is never used.
+    # Tune copies and pickles its callbacks and stopper, for a `Tuner.restore` that is never used.
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
@@ -84,29 +99,58 @@ class Dispatcher(Searcher, tune.Callback, tune.Stopper):
     def __deepcopy__(self, memo: dict) -> "Dispatcher":
         return self
 
-    def get_state(self) -> dict[str, Any]:
-        return {}
 
-    def save(self, checkpoint_path: str) -> None:
-        Path(checkpoint_path).touch()
+def _fit(jobs: list[Job], dispatcher: Dispatcher, mailbox: Mailbox, callbacks: Sequence[tune.Callback]) -> None:
+    bundles = {job.name: job.bundles for job in jobs}
+    configs = {job.name: job.config for job in jobs}
+    trainable = type("Worker", (Worker,), {"mailbox": mailbox, "bundles": bundles})
+    with tempfile.TemporaryDirectory(prefix="rllib-novelty-tune-") as scratch:
+        tune.Tuner(
+            trainable,
+            param_space={
+                TRIAL: tune.grid_search(list(configs)),
+                "settings": tune.sample_from(lambda config: dict(configs[config[TRIAL]].settings())),  # for loggers
+            },
+            tune_config=tune.TuneConfig(
+                # A reused worker keeps whatever a user's code has changed in it.
+                reuse_actors=not any(config.runs_user_code for config in configs.values()),
+                trial_name_creator=lambda trial: trial.config[TRIAL],
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                storage_path=scratch,
+                callbacks=[
+                    JsonLoggerCallback(),
+                    dispatcher,
+                    *callbacks,
+                ],  # Tune ends by reading the first one's file
+                stop=dispatcher,
+                failure_config=tune.FailureConfig(max_failures=-1),  # each job counts its own losses
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                verbose=0,
+            ),
+        ).fit()
 
 
-class ForgetfulActorManager(RayActorManager):
-    """Tune's own holds on to every result for as long as its actor lives, and each of ours carries a checkpoint."""
-
-    def next(self, timeout: float | None = None) -> bool:
-        pending = self._actor_task_events.get_futures()
-        for futures in self._tracked_actors_to_task_futures.values():
-            futures.intersection_update(pending)
-        return super().next(timeout)
+def _spread(jobs: list[Job], dispatcher: Dispatcher, mailbox: Mailbox, callbacks: Sequence[tune.Callback]) -> None:
+    """One Tuner runs all the jobs. Another follows only if the first has given up on one that may be retried."""
+    while (left := [job for job in jobs if not job.is_over]) and not dispatcher.interrupted:
+        losses = sum(job.losses for job in left)
+        _fit(left, dispatcher, mailbox, callbacks)
+        if sum(job.losses for job in left) == losses:
+            break
+    mailbox.close()
 
 
 @contextmanager
 def _noting_signals(dispatcher: Dispatcher) -> Iterator[None]:
-    """Ctrl-C and SIGTERM set a flag, so that they never land in the middle of a write."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    """The signals set a flag, so that they never land in the middle of a write. `nohup` keeps its effect."""
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in ENDING_SIGNALS if on_main_thread]
     before = {
-        number: signal.signal(number, lambda *_: setattr(dispatcher, "interrupted", True)) for number in numbers
+        number: signal.signal(number, lambda *_: setattr(dispatcher, "interrupted", True))
+        for number in numbers
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
     }
     try:
         yield
@@ -115,29 +159,47 @@ def _noting_signals(dispatcher: Dispatcher) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def run_jobs(jobs: list[Job], on_change: Callable[[], None]) -> None:
-    """Returns when every job has finished or failed. On Ctrl-C, saves them and raises KeyboardInterrupt."""
-    dispatcher = Dispatcher(jobs, on_change)
+def _in_background(work: Callable[[], None]) -> Future:
+    """On a thread that does not keep the process from ending, as an executor's would."""
+    outcome: Future = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
+
+
+def run_jobs(jobs: list[Job], on_tick: Callable[[], None], callbacks: Sequence[tune.Callback] = ()) -> None:
+    """Returns when every job has finished or failed. On a signal, saves them and raises KeyboardInterrupt.
+
+    Tune runs on a thread of its own. A signal may end Ray's processes too, and leave Tune waiting for them, and
+    then this thread can still save.
+    """
+    nodes = placement.reachable_nodes()
+    for job in jobs:
+        job.bundles = placement.request(job.config, nodes)
+        job.waits_for_node = not ray_private.was_started_here()
+    # A cluster grows by the trials that are queued, so Tune's default is long. On one machine that only costs time.
+    queue = {"TUNE_MAX_PENDING_TRIALS_PG": str(int(ray.cluster_resources().get("CPU", 0)) + 2)}
+    mailbox = Mailbox()
+    dispatcher = Dispatcher(jobs, mailbox, callbacks)
     with (
-        tempfile.TemporaryDirectory(prefix="rllib-novelty-tune-") as scratch,
-        environment(TUNE_SETTINGS),
-        patch("ray.tune.execution.tune_controller.RayActorManager", ForgetfulActorManager),
+        environment(TUNE_SETTINGS | (queue if ray_private.was_started_here() else {})),
         _noting_signals(dispatcher),
     ):
+        tuning = _in_background(lambda: _spread(jobs, dispatcher, mailbox, callbacks))
         try:
-            tune.Tuner(
-                Worker,
-                tune_config=tune.TuneConfig(search_alg=dispatcher, num_samples=-1, reuse_actors=True),
-                run_config=tune.RunConfig(
-                    storage_path=scratch,
-                    callbacks=[dispatcher],
-                    stop=dispatcher,
-                    checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-                    verbose=0,
-                ),
-            ).fit()
+            while wait([tuning], TICK_SECONDS).not_done and not dispatcher.interrupted:
+                on_tick()
         finally:
+            was_signalled, dispatcher.interrupted = dispatcher.interrupted, True
             for job in jobs:
                 job.end("interrupted")
-    if dispatcher.interrupted:
+            wait([tuning], STOPPING_SECONDS)
+    if was_signalled:
         raise KeyboardInterrupt
+    tuning.result()

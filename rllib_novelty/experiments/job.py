@@ -3,24 +3,29 @@
 import contextlib
 import logging
 import math
+import threading
 import time
 from collections import deque
 from collections.abc import Iterator
 
 from novelty_envs.documents import InputError
 from rllib_novelty.experiments.worker import Order, Report
+from rllib_novelty.runs.folder import Storage
+from rllib_novelty.runs.metrics import Row
 from rllib_novelty.runs.plan import PlannedTrial
 from rllib_novelty.runs.record import Record, Status
-from rllib_novelty.runs.storage import Storage
-from rllib_novelty.runs.trial_folder import Row, TrialFolder
+from rllib_novelty.runs.trial_folder import TrialFolder
 
 REPORT_SECONDS = 2.0
 MAX_RETRIES = 3  # in a row, with no progress between them
+SILENT_SECONDS, SILENT_FACTOR = 30.0, 5  # a trial is silent after so long, and so many times its last report's time
 
 log = logging.getLogger(__name__)
 
 
 class Job:
+    """Tune's thread brings it reports, and the main thread may end it at any time. A lock keeps them apart."""
+
     def __init__(self, trial: PlannedTrial, storage: Storage, checkpoint_seconds: float) -> None:
         self.name, self.config = trial.name, trial.config
         self.status = "finished" if trial.state == "finished" else "waiting"
@@ -31,7 +36,11 @@ class Job:
         self._opened = False
         self._checkpoint: bytes | None = None
         self._iterations = self._saved_iterations = self._retries = 0
-        self._saved_at = 0.0
+        self._saved_at = self._heard_at = self._last_wait = 0.0
+        self._lock = threading.RLock()
+        self.bundles = self.config.bundles
+        self.waits_for_node = False  # while it waits, a cluster may be starting a node for it
+        self.losses = 0
 
     @property
     def is_over(self) -> bool:
@@ -49,30 +58,46 @@ class Job:
         first, last = self.recent[0], self.recent[-1]
         return (last["env_steps"] - first["env_steps"]) / (last["seconds"] - first["seconds"])
 
+    @property
+    def silence(self) -> float:
+        """The seconds since its worker was last heard of, if that is far longer than usual, and else 0."""
+        seconds = time.monotonic() - self._heard_at
+        is_late = seconds > max(SILENT_SECONDS, SILENT_FACTOR * self._last_wait)
+        return seconds if is_late and self.status in ("starting", "running") else 0.0
+
     def order(self) -> Order | None:
-        """What a worker needs to go on, or None where the folder cannot be used."""
-        with self._writing():
+        """What a worker needs to go on, or None where the job is over or its folder cannot be used."""
+        with self._lock, self._using_folder():
+            if self.is_over:
+                return None
             if not self._opened:
-                self._storage.fetch(self.name)
-                self._opened = True
-                self._write_record("running")
-                self._checkpoint, rows = self._folder.rewind()
-                self._iterations = self._saved_iterations = len(rows)
-                self._saved_at = time.monotonic()
-                self.recent.extend(rows)
+                self._open()
+            self.status, self._heard_at, self._last_wait = "starting", time.monotonic(), SILENT_SECONDS
             return Order(self.config, self._checkpoint, min(REPORT_SECONDS, self._checkpoint_seconds))
         return None
 
+    def _open(self) -> None:
+        """A folder that cannot be resumed is refused before anything in it has changed."""
+        self._storage.fetch(self.name)
+        stored = self._folder.resume_point()
+        self._opened = True
+        self._checkpoint, self._saved_at = stored.checkpoint, time.monotonic()
+        self._iterations = self._saved_iterations = len(stored.rows)
+        self._write_record("running")
+        self._folder.rewind(stored)
+        self.recent.extend(stored.rows)
+
     def receive(self, report: Report) -> None:
-        if self.is_over:
-            return
-        with self._writing():
+        with self._lock, self._using_folder():
+            if self.is_over:
+                return
             self._folder.append(report.rows, report.visit_maps)
             self.recent.extend(report.rows)
             if report.error:
                 self.end("failed", report.error)
                 return
             self.status, self._retries = "running", 0
+            self._last_wait, self._heard_at = time.monotonic() - self._heard_at, time.monotonic()
             self._checkpoint, self._iterations = report.checkpoint, self._iterations + len(report.rows)
             if report.finished:
                 self.end("finished")
@@ -82,23 +107,26 @@ class Job:
 
     def lose(self, cause: str) -> None:
         """Its process, an EnvRunner or a node is gone. The job waits for another worker, or gives up."""
-        self._retries += 1
-        if self._retries > MAX_RETRIES:
-            self.end("failed", f"lost {self._retries} times in a row. The last time: {cause}")
-        elif not self.is_over:
-            log.warning("%s lost a process, and goes on from step %s.", self.name, f"{self.env_steps:,}")
-            self.status = "waiting"
+        with self._lock:
+            if self.is_over:
+                return
+            self._retries, self.losses = self._retries + 1, self.losses + 1
+            if self._retries > MAX_RETRIES:
+                self.end("failed", f"lost {self._retries} times in a row. The last time: {cause}")
+            else:
+                log.warning("%s lost a process, and goes on from step %s.", self.name, f"{self.env_steps:,}")
+                self.status = "waiting"
 
     def end(self, status: Status, error: str | None = None) -> None:
-        if self.is_over:
-            return
-        self.status, self.error = status, error
-        if self._opened:
-            with self._writing():
+        with self._lock, self._using_folder():
+            if self.is_over:
+                return
+            self.status, self.error = status, error
+            if self._opened:
                 self._save()
                 self._write_record(status)
                 self._storage.publish(self.name)
-        self._checkpoint = None
+            self._checkpoint = None
 
     def _save(self) -> None:
         if self._checkpoint and self._iterations > self._saved_iterations:
@@ -107,18 +135,17 @@ class Job:
 
     def _write_record(self, status: Status) -> None:
         content = Record.new(self.config, self._trial.varied)
-        self._folder.write_record(content.model_copy(update={"status": status, "error": self.error}))
+        progress = {"status": status, "error": self.error, "iterations": self._iterations}
+        self._folder.write_record(content.model_copy(update=progress))
 
     @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        """A folder that cannot be written, as on a full disk, fails its own trial and no other."""
+    def _using_folder(self) -> Iterator[None]:
+        """A folder that cannot be read, or written as on a full disk, fails its own trial and no other."""
         try:
             yield
         except (OSError, InputError) as error:
-            self.status, self.error, self._checkpoint = (
-                "failed",
-                f"its folder cannot be written: {error}",
-                None,
-            )
-            with contextlib.suppress(OSError):
-                self._write_record("failed")
+            cause = str(error) if isinstance(error, InputError) else f"its folder cannot be used: {error}"
+            self.status, self.error, self._checkpoint = "failed", cause, None
+            if self._opened:
+                with contextlib.suppress(OSError):
+                    self._write_record("failed")

@@ -19,17 +19,28 @@ TERMINAL_SECONDS, LOG_SECONDS = 0.5, 15.0
 PRECEDENCE = ("running", "starting", "failed", "interrupted", "waiting", "finished")
 
 
+def _duration(seconds: float) -> str:
+    return str(datetime.timedelta(seconds=round(seconds)))
+
+
+def _outlook(job: Job) -> str:
+    """The time that is left, or why there is no telling."""
+    if job.silence:
+        return f"silent for {_duration(job.silence)}"
+    if job.status == "running" and not math.isnan(job.speed):
+        return f"{_duration(max(job.config.steps - job.env_steps, 0) / job.speed)} left"
+    return "waiting for a node" if job.status == "waiting" and job.waits_for_node else job.status
+
+
 def _figures(job: Job) -> tuple[str, str, str, str]:
-    """Steps, success rate, steps a second and time left."""
+    """Steps, success rate, steps a second and outlook."""
     success = job.recent[-1]["success_rate"] if job.recent else math.nan
-    moving = job.status == "running" and not math.isnan(job.speed)
-    left = round(max(job.config.steps - job.env_steps, 0) / job.speed) if moving else 0
     steps = job.recent[-1]["env_steps"] if job.recent else job.env_steps
     return (
         f"{steps / 1e6:.1f}/{job.config.steps / 1e6:.1f}M",
         "-" if math.isnan(success) else f"{success:.0%}",
-        "-" if math.isnan(job.speed) else f"{job.speed:,.0f}",
-        str(datetime.timedelta(seconds=left)) if moving else job.status,
+        "-" if math.isnan(job.speed) or job.silence else f"{job.speed:,.0f}",
+        _outlook(job),
     )
 
 
@@ -44,7 +55,7 @@ class Progress:
 
     def __enter__(self) -> Self:
         self._console.print(
-            f"Trials to run: {len(self._jobs) - len(self._ended)} of {len(self._jobs)}. Starting Ray. "
+            f"Trials to run: {len(self._jobs) - len(self._ended)} of {len(self._jobs)}. "
             "The first run after installing also compiles for about half a minute.",
             highlight=False,
             soft_wrap=True,
@@ -68,10 +79,12 @@ class Progress:
             self._live.update(self._table(), refresh=True)
             return
         for job in self._jobs:
-            if job.recent and job.status != "waiting" and job.name not in self._ended:
+            if (job.recent or job.silence) and job.status != "waiting" and job.name not in self._ended:
                 line = "{}: {} steps, success {}, {} steps/s, {}".format(job.name, *_figures(job))
-                self._console.out(line + " left" * line[-1].isdigit(), highlight=False)
+                self._console.out(line, highlight=False)
                 self._ended |= {job.name} if job.is_over else set()
+        if waiting := sum(job.status == "waiting" and job.waits_for_node for job in self._jobs):
+            self._console.out(f"Trials waiting for a node with room: {waiting}.", highlight=False)
 
     def _table(self) -> Table:
         counts = Counter(job.status for job in self._jobs)
@@ -79,7 +92,7 @@ class Progress:
         table = Table(box=None, caption=caption, caption_justify="left")
         table.add_column("trial", overflow="fold")
         table.add_column("")
-        for heading in ("steps", "success", "steps/s", "time left"):
+        for heading in ("steps", "success", "steps/s", "outlook"):
             table.add_column(heading, justify="right", no_wrap=True)
         room = max(self._console.height - 5, 1)
         shown = set(sorted(self._jobs, key=lambda job: PRECEDENCE.index(job.status))[:room])

@@ -10,6 +10,7 @@ from ray.rllib.core.learner.learner import Learner
 from ray.rllib.utils import force_list
 
 from novelty_envs.documents import InputError, validate
+from rllib_novelty import ray_private
 from rllib_novelty.callbacks.stock import NoveltyMetrics
 from rllib_novelty.config.experiment import anchor
 from rllib_novelty.config.keys import dotted, nested
@@ -41,18 +42,19 @@ class NoveltyLearner(Learner):
     bonus: ClassVar[Bonus]
 
     def build(self) -> None:
-        if self._is_built:
+        if hasattr(self, "_scorer"):  # RLlib may call this twice
             return
         _check(self.config)
         super().build()
         num_envs = max(self.config.num_env_runners, 1) * self.config.num_envs_per_env_runner
         self._scorer = ScoreEpisodes(self.bonus, team_of(self.config, self.bonus.adapter)[1], num_envs)
-        self._learner_connector.prepend(self._scorer)
-        self._learner_connector.insert_before(AddColumnsFromEpisodesToTrainBatch, AddBonuses())
+        pipeline = ray_private.learner_pipeline(self)
+        pipeline.prepend(self._scorer)
+        pipeline.insert_before(AddColumnsFromEpisodesToTrainBatch, AddBonuses())
 
     def get_state(self, components: Any = None, *, not_components: Any = None, **kwargs: Any) -> dict[str, Any]:
         state = super().get_state(components, not_components=not_components, **kwargs)
-        if self._check_component(NOVELTY, components, not_components):
+        if ray_private.is_component_wanted(self, NOVELTY, components, not_components):
             state[NOVELTY] = self._scorer.get_state()
         return state
 

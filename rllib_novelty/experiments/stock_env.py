@@ -14,7 +14,6 @@ from ray.rllib.connectors.env_to_module.observation_preprocessor import (
 from ray.rllib.env.env_context import EnvContext
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from ray.rllib.env.vector.sync_vector_multi_agent_env import SyncVectorMultiAgentEnv
-from ray.tune.registry import ENV_CREATOR, _global_registry
 
 from novelty_envs import user_code
 from novelty_envs.documents import InputError
@@ -22,6 +21,7 @@ from novelty_envs.outside.adapter import Adapter
 from novelty_envs.outside.agents import Agent
 from novelty_envs.outside.rows import Rows, view_size
 from novelty_envs.outside.task import space_of
+from rllib_novelty import ray_private
 from rllib_novelty.connectors.episodes import Team
 from rllib_novelty.experiments.registration import MultiAgentView
 
@@ -30,9 +30,7 @@ REWRITERS = FlattenObservations, SingleAgentObservationPreprocessor, MultiAgentO
 
 
 def _make(config: Any) -> MultiAgentEnv:
-    creator = config.env
-    if isinstance(creator, str) and _global_registry.contains(ENV_CREATOR, creator):
-        creator = _global_registry.get(ENV_CREATOR, creator)
+    creator = ray_private.env_creator(config.env) if isinstance(config.env, str) else config.env
     env = creator(EnvContext(config.env_config, worker_index=0)) if callable(creator) else None
     if not (isinstance(env, MultiAgentEnv) and env.possible_agents and config.is_multi_agent):
         raise InputError(

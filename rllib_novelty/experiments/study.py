@@ -13,8 +13,9 @@ from rllib_novelty.analysis.run import Run, read_run
 from rllib_novelty.analysis.summary import summarise
 from rllib_novelty.config.experiment import Experiment, Source
 from rllib_novelty.runs import record
+from rllib_novelty.runs.folder import Storage
 from rllib_novelty.runs.plan import PlannedTrial, plan
-from rllib_novelty.runs.storage import Storage, open_storage
+from rllib_novelty.runs.storage import open_storage
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,13 @@ def train(
     address: str | None = None,
     checkpoint_seconds: float = 60.0,
     progress: bool = True,
+    callbacks: Sequence[Any] = (),
 ) -> Study:
     """Run whatever `out` still lacks of the trials of `config`: a preset's name, a file, or a dict of its keys.
 
-    `overrides` and `grid` are `--set` and `--grid`. Raises `InputError` before any training, `TrainingError`
-    after it, or KeyboardInterrupt once everything is saved.
+    `overrides` and `grid` are `--set` and `--grid`. `callbacks` are Tune's, such as its loggers for MLflow and
+    Weights & Biases, and get every row of metrics as a result. Raises `InputError` before any training,
+    `TrainingError` after it, or KeyboardInterrupt once everything is saved.
     """
     experiment = Experiment(config, overrides, grid)
     if not checkpoint_seconds >= 0:
@@ -79,9 +82,15 @@ def train(
                 own.env_definition["name"] for own in unfinished if own.env_definition["family"] == "smac"
             }:
                 check_installed(scenario)
-            causes = _run(trials, storage, address, checkpoint_seconds, progress)
-        folders = [storage.root / trial.name for trial in trials]
-        study = Study(storage.name, [read_run(folder) for folder in folders if (folder / record.FILE).exists()])
+            causes = _run(trials, storage, address, checkpoint_seconds, progress, callbacks)
+        runs = []
+        for trial in trials:
+            try:
+                if (storage.root / trial.name / record.FILE).exists():
+                    runs.append(read_run(storage.root / trial.name))
+            except InputError as error:
+                causes.setdefault(trial.name, str(error))
+        study = Study(storage.name, runs)
     if causes:
         raise TrainingError(causes, study)
     return study
@@ -93,6 +102,7 @@ def _run(
     address: str | None,
     checkpoint_seconds: float,
     progress: bool,
+    callbacks: Sequence[Any],
 ) -> dict[str, str]:
     """Returns why each failed trial failed."""
     # Ray takes seconds to import, and neither bad input nor a dry run should wait for that.
@@ -104,8 +114,5 @@ def _run(
     jobs = [Job(trial, storage, checkpoint_seconds) for trial in trials]
     unfinished = [job for job in jobs if not job.is_over]
     with Progress(jobs, progress) as display, cluster.connected(address):
-        nodes = cluster.reachable_nodes()
-        for job in unfinished:
-            cluster.check_fit(job.config.bundles, nodes)
-        run_jobs(unfinished, display.update)
-    return {job.name: job.error or job.status for job in jobs if job.status != "finished"}
+        run_jobs(unfinished, display.update, callbacks)
+    return {job.name: job.error or job.status for job in jobs if job.status != "finished"} | storage.flush()

@@ -10,7 +10,8 @@ from rllib_novelty.algorithm.ippo import IPPO, IPPOConfig
 from rllib_novelty.callbacks.metrics import FIGURES
 from rllib_novelty.config.experiment import Experiment
 from rllib_novelty.config.schema import TrialConfig
-from rllib_novelty.runs.trial_folder import Row
+from rllib_novelty.experiments.cluster import stay_connected
+from rllib_novelty.runs.metrics import Row
 
 ITERATIONS_PER_REPORT = 10  # an iteration can be shorter than a report's round trip to the driver
 
@@ -23,8 +24,13 @@ def trial_config(settings: dict[str, Any]) -> TrialConfig:
 
 
 def build_algorithm(settings: dict[str, Any]) -> IPPO:
-    """The RLlib Algorithm for the keys of a config file. Each `train()` is one iteration."""
-    return IPPOConfig().for_trial(trial_config(settings)).build_algo()
+    """The RLlib Algorithm for the keys of a config file. Each `train()` is one iteration.
+
+    RLlib needs a running Ray. If there is none, this starts one as `train` does, until the process ends.
+    """
+    config = IPPOConfig().for_trial(trial_config(settings))
+    stay_connected()
+    return config.build_algo()
 
 
 class NoveltyTrainable(tune.Trainable):

@@ -1,4 +1,4 @@
-"""The trainable behind `train`. It writes nothing: rows and checkpoints travel to the driver in its results.
+"""The trainable behind `train`. It writes nothing: rows and checkpoints travel to the driver as reports.
 
 So nodes need no shared storage, a folder has one writer, and the driver always holds a recent state of every
 trial, to save on Ctrl-C or to retry from.
@@ -6,8 +6,9 @@ trial, to save on Ctrl-C or to retry from.
 
 import time
 import traceback
+import uuid
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from ray import tune
@@ -15,11 +16,12 @@ from ray.exceptions import RayError, RayTaskError
 
 from novelty_envs.documents import InputError
 from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.experiments.mailbox import Mailbox
 from rllib_novelty.runs import visits
 from rllib_novelty.runs.checkpoint import pack, unpack
-from rllib_novelty.runs.trial_folder import Row
+from rllib_novelty.runs.metrics import Row
 
-ORDER, REPORT = "order", "report"
+TRIAL, REPORT = "trial", "report"  # in a config or a result: the keys of the trial's letters in the mailbox
 WORK_PER_PACKING = 50  # a large state is sent less often, so that packing it stays near 2% of the time
 
 
@@ -40,24 +42,34 @@ class Report:
 
 
 class Worker(tune.Trainable):
+    """Each study makes a subclass that sets these two."""
+
+    mailbox: ClassVar[Mailbox]
+    bundles: ClassVar[dict[str, list[dict[str, float]]]]  # by trial
+
     @classmethod
-    def default_resource_request(cls, config: dict[str, Order]) -> tune.PlacementGroupFactory:
-        return tune.PlacementGroupFactory(config[ORDER].config.bundles)
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory(cls.bundles[config[TRIAL]])
 
-    def setup(self, config: dict[str, Order]) -> None:
-        self._order = config[ORDER]
-        self.config: dict[str, Order] = {}  # Tune would send the config back with every result
+    def setup(self, config: dict[str, Any]) -> None:
         self._algorithm: Any = None
-        self._interval = self._order.report_seconds
+        self.reset_config(config)
 
-    def reset_config(self, new_config: dict[str, Order]) -> bool:
-        """A reused actor keeps its imports and compiled code, and nothing else."""
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        """A reused actor keeps its imports and compiled code. Trials that run a user's code never reuse one."""
         self.cleanup()
-        self.setup(new_config)
+        self._name, self._algorithm = new_config[TRIAL], None
+        self._error: str | None = None
+        self.config: dict[str, Any] = {}  # Tune would send the config back with every result
         return True
 
     def step(self) -> dict[str, Any]:
-        """A lost process is raised, and retried. Any other error would only happen again, and is reported."""
+        """A lost process is raised, and retried. Any other error would only happen again.
+
+        That is reported first, with the rows before it, and then raised, so that Tune's trial fails too.
+        """
+        if self._error:
+            raise RuntimeError(self._error)
         report = Report()
         try:
             self._work(report)
@@ -66,8 +78,10 @@ class Worker(tune.Trainable):
             if isinstance(cause, RayError | ConnectionError):
                 raise
             known = isinstance(cause, FloatingPointError | InputError)
-            report.error = str(cause) if known else "".join(traceback.format_exception(error)).strip()
-        return {REPORT: report, "done": report.finished or report.error is not None}
+            report.error = self._error = str(cause) if known else "".join(traceback.format_exception(error)).strip()
+        key = uuid.uuid4().hex  # so that no late report of a worker that was given up can be taken for this one
+        self.mailbox.put(key, report)
+        return {TRIAL: self._name, REPORT: key, "done": report.finished}
 
     def _work(self, report: Report) -> None:
         # Imported here: the driver needs this class, but neither RLlib nor torch, which take seconds to load.
@@ -75,9 +89,13 @@ class Worker(tune.Trainable):
         from rllib_novelty.callbacks.metrics import FIGURES
 
         if self._algorithm is None:
-            self._algorithm = IPPOConfig().for_trial(self._order.config).build_algo()
-            if self._order.checkpoint:
-                self._algorithm.set_state(unpack(self._order.checkpoint))
+            order: Order | None = self.mailbox.take(self._name)
+            if order is None:
+                raise InputError("the driver has given this trial up")
+            self._algorithm = IPPOConfig().for_trial(order.config).build_algo()
+            self._interval = self._least_interval = order.report_seconds
+            if order.checkpoint:
+                self._algorithm.set_state(unpack(order.checkpoint))
         deadline = time.monotonic() + self._interval
         while not self._algorithm.finished and (not report.rows or time.monotonic() < deadline):
             report.rows.append(self._algorithm.train()[FIGURES])
@@ -86,7 +104,7 @@ class Worker(tune.Trainable):
                 report.visit_maps[self._algorithm.batches] = maps
         start = time.process_time()
         report.checkpoint, report.finished = pack(self._algorithm.get_state()), self._algorithm.finished
-        self._interval = max(self._order.report_seconds, WORK_PER_PACKING * (time.process_time() - start))
+        self._interval = max(self._least_interval, WORK_PER_PACKING * (time.process_time() - start))
 
     def cleanup(self) -> None:
         if self._algorithm is not None:

@@ -1,15 +1,20 @@
 """Nested dicts of arrays as safetensors bytes. No pickle: a checkpoint outlives Ray and is safe to download."""
 
+import logging
 import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+FILE = "checkpoint-{}.safetensors"  # of the iteration
 CHECKSUM = "checksum"
 EMPTY = "{}"  # the leaf that keeps an empty dict in the tree
+
+log = logging.getLogger(__name__)
 
 
 class DamagedCheckpointError(ValueError):
@@ -52,3 +57,24 @@ def unpack(data: bytes) -> dict[str, Any]:
         if leaf != EMPTY:
             node[leaf] = array
     return state
+
+
+def files(folder: Path) -> list[Path]:
+    """A trial's checkpoints, newest first."""
+    return sorted(folder.glob(FILE.format("[0-9]" * 8)), reverse=True)
+
+
+def iteration_of(path: Path) -> int:
+    return int(path.stem[-8:])
+
+
+def newest(folder: Path) -> tuple[bytes | None, int, list[Path]]:
+    """The newest sound checkpoint, its iteration, and the damaged ones after it."""
+    damaged: list[Path] = []
+    for path in files(folder):
+        try:
+            return (content := path.read_bytes()), int(unpack(content)["batches"]), damaged
+        except DamagedCheckpointError as error:
+            log.warning("%s is damaged (%s). Going back to the checkpoint before it, if any.", path, error)
+            damaged.append(path)
+    return None, 0, damaged

@@ -12,8 +12,8 @@ from novelty_envs.documents import InputError
 from rllib_novelty.config.experiment import Experiment
 from rllib_novelty.config.schema import HARDWARE, TrialConfig
 from rllib_novelty.runs import record
+from rllib_novelty.runs.files import PARTIAL
 from rllib_novelty.runs.record import Record
-from rllib_novelty.runs.trial_folder import PARTIAL
 
 # These say how far a trial goes and on what hardware, not what it is.
 MAY_CHANGE = ("steps", *HARDWARE)

@@ -43,11 +43,20 @@ class Record(BaseModel):
     format: Literal[1] = 1
     status: Status
     error: str | None = None
+    iterations: int | None = None  # the rows of metrics that it had when it was last stopped
     config: TrialConfig
     varied: list[str]  # the grid's keys, in which other trials in the same folder may differ
     task: TaskFacts = TaskFacts()
     versions: dict[str, str]
     git_commit: str | None
+
+    @property
+    def is_being_written(self) -> bool:
+        """Whether its last line of metrics may be half written: it runs, was killed, or met a full disk."""
+        return self.status in ("running", "failed")
+
+    def as_bytes(self) -> bytes:
+        return self.model_dump_json(indent=2).encode() + b"\n"
 
     @classmethod
     def new(cls, config: TrialConfig, varied: list[str]) -> "Record":

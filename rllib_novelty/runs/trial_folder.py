@@ -1,130 +1,104 @@
 """Writes one trial's folder, so that a kill at any moment leaves something to resume from."""
 
 import logging
-import math
 import os
-import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 from novelty_envs.documents import InputError
-from rllib_novelty.runs import record, visits
-from rllib_novelty.runs.checkpoint import DamagedCheckpointError, unpack
+from rllib_novelty.runs import checkpoint, events, metrics, record, visits
+from rllib_novelty.runs.files import replace, set_aside
+from rllib_novelty.runs.metrics import Row
 
-METRICS = "metrics.csv"
-EVENTS = "events.out.tfevents.{}"
-CHECKPOINT = "checkpoint-{}.safetensors"
-PARTIAL = ".partial"
+KEPT_CHECKPOINTS = 2
 
-Row = dict[str, float]
 log = logging.getLogger(__name__)
 
 
-def replace(path: Path, content: bytes) -> None:
-    """Afterwards, or after a crash, the file is whole: the old one or the new one."""
-    partial = path.with_name(PARTIAL)
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+class ResumePoint(NamedTuple):
+    checkpoint: bytes | None = None  # the newest sound one
+    rows: list[Row] = []  # up to that checkpoint
+    visit_maps: dict[int, np.ndarray] = {}  # likewise, by iteration
+    damaged: list[Path] = []  # the checkpoints after it
+    keeps_old_rows: bool = False  # metrics.csv has rows that going on would not bring back as they are
 
 
 class TrialFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._events = path / EVENTS.format(time.time_ns())
+        self._events, self._metrics = events.new_file(path), path / metrics.FILE
+        self._columns: list[str] = []
 
     def write_record(self, content: record.Record) -> None:
         self.path.mkdir(exist_ok=True)
-        replace(self.path / record.FILE, content.model_dump_json(indent=2).encode() + b"\n")
+        replace(self.path / record.FILE, content.as_bytes())
 
-    def checkpoints(self) -> list[Path]:
-        """Newest first."""
-        return sorted(self.path.glob(CHECKPOINT.format("[0-9]" * 8)), reverse=True)
+    def resume_point(self) -> ResumePoint:
+        """Reads, and changes nothing. Refuses a folder whose history would be lost by going on."""
+        if not (self.path / record.FILE).exists():
+            return ResumePoint()
+        held = record.Record.read(self.path)
+        data, iterations, damaged = checkpoint.newest(self.path)
+        table = metrics.read(self.path, held.config.batch_steps, held.is_being_written)
+        if len(table) < iterations:
+            raise InputError(f"{self._metrics} lacks rows: its checkpoint is from iteration {iterations}")
+        was_saved = held.status in ("finished", "interrupted")  # so each of its rows once had a checkpoint
+        if data is None and len(table) and (was_saved or damaged):
+            raise InputError(
+                f"{self.path} has {len(table):,} rows of metrics and no sound checkpoint to go on from. "
+                "Nothing in it was changed. Give another --out, or move this folder away to start the trial again"
+            )
+        maps = {kept: visits.read(path) for kept, path in visits.files(self.path).items() if kept <= iterations}
+        # A trial whose episodes cannot be saved takes another course the second time.
+        repeats = held.config.task().describe().resumable and data is not None
+        keeps_old_rows = len(table) > iterations and (was_saved or not repeats)
+        return ResumePoint(data, table.head(iterations).to_dict("records"), maps, damaged, keeps_old_rows)
 
-    def newest(self) -> tuple[bytes | None, int, list[Path]]:
-        """The newest sound checkpoint, its iteration, and the damaged ones after it."""
-        damaged: list[Path] = []
-        for path in self.checkpoints():
-            try:
-                return (content := path.read_bytes()), int(unpack(content)["batches"]), damaged
-            except DamagedCheckpointError as error:
-                log.warning("%s is damaged (%s). Going back to the checkpoint before it, if any.", path, error)
-                damaged.append(path)
-        return None, 0, damaged
-
-    def rewind(self) -> tuple[bytes | None, list[Row]]:
-        """The newest sound checkpoint and the rows up to it. Later rows are dropped: they will come again."""
-        data, iterations, damaged = self.newest()
-        metrics = self.path / METRICS
-        lines = metrics.read_bytes().splitlines()[: iterations + 1] if iterations and metrics.exists() else []
-        if iterations and len(lines) <= iterations:
-            raise InputError(f"{metrics} lacks rows: its checkpoint is from iteration {iterations}")
-        rows = [
-            {
-                name: float(cell or "nan")
-                for name, cell in zip(lines[0].decode().split(","), line.split(b","), strict=True)
-            }
-            for line in lines[1:]
-        ]
-        for path in damaged:
-            path.replace(path.with_suffix(".damaged"))
-        replace(metrics, b"".join(line + b"\n" for line in lines))
-        for path in self.path.glob(EVENTS.format("*")):
-            path.unlink()
-        maps = {}
-        for iteration, path in visits.files(self.path).items():
-            if iteration <= iterations:
-                maps[iteration] = visits.read(path)
+    def rewind(self, point: ResumePoint) -> None:
+        """Takes the folder back to `point`. What came after it will come again."""
+        for path in point.damaged:
+            set_aside(path, ".damaged")
+        if point.keeps_old_rows:
+            (copy := self.path / "metrics.new").write_bytes(self._metrics.read_bytes())
+            kept = set_aside(copy, ".old.csv")
+            log.warning(
+                "%s goes back to iteration %s. The rows until now are in %s.", self.path, len(point.rows), kept.name
+            )
+        self._columns = list(point.rows[0]) if point.rows else []
+        replace(self._metrics, metrics.as_text(point.rows, self._columns, bool(point.rows)).encode())
+        later_maps = [path for kept, path in visits.files(self.path).items() if kept not in point.visit_maps]
+        for path in later_maps:
+            if point.keeps_old_rows:
+                set_aside(path, ".old.npz")
             else:
                 path.unlink()
-        self._append_events(rows, maps)
-        return data, rows
+        for path in events.own_files(self.path):
+            path.unlink()
+        events.append(self._events, point.rows, point.visit_maps)
 
     def append(self, rows: list[Row], maps: dict[int, np.ndarray]) -> None:
         """`maps` are visit maps by iteration."""
-        with (self.path / METRICS).open("a", newline="") as file:
-            if rows and not file.tell():
-                file.write(",".join(rows[0]) + "\n")
-            file.writelines(",".join(map(_cell, row.values())) + "\n" for row in rows)
+        if added := [name for name in (rows[0] if rows else ()) if name not in self._columns]:
+            self._add_columns(added)
+        with self._metrics.open("a", encoding="utf-8", newline="") as file:
+            file.write(metrics.as_text(rows, self._columns, with_header=False))
         for iteration, counts in maps.items():
             replace(self.path / visits.FILE.format(f"{iteration:08d}"), visits.to_bytes(counts))
-        self._append_events(rows, maps)
+        events.append(self._events, rows, maps)
 
-    def _append_events(self, rows: list[Row], maps: dict[int, np.ndarray]) -> None:
-        with self._events.open("ab") as file:
-            writer = RecordWriter(file)
-            if not file.tell():
-                writer.write(Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString())
-            for row in rows:
-                event = Event(wall_time=time.time(), step=int(row["env_steps"]))
-                for name, value in row.items():
-                    if name != "env_steps" and not math.isnan(value):
-                        event.summary.value.add(tag=name if "/" in name else f"team/{name}", simple_value=value)
-                writer.write(event.SerializeToString())
-            for team in maps.values():
-                event = Event(wall_time=time.time(), step=int(team[0].clip(min=0).sum()))  # a visit for each step
-                for agent, counts in enumerate(team):
-                    event.summary.value.add(
-                        tag=f"visits/agent_{agent}", image={"encoded_image_string": visits.png(counts)}
-                    )
-                writer.write(event.SerializeToString())
+    def _add_columns(self, names: list[str]) -> None:
+        """For the first rows, and for those of a trial that now logs more than it did."""
+        _, *lines = self._metrics.read_text(encoding="utf-8").splitlines() or [""]
+        self._columns += names
+        widened = [",".join(self._columns), *(line + "," * len(names) for line in lines)]
+        replace(self._metrics, "".join(f"{line}\n" for line in widened).encode())
 
-    def save(self, checkpoint: bytes, iterations: int) -> None:
-        """The rows reach the disk first, so a checkpoint is never ahead of them. The newest two are kept."""
-        with (self.path / METRICS).open("ab") as file:
+    def save(self, state: bytes, iterations: int) -> None:
+        """The rows reach the disk first, so a checkpoint is never ahead of them."""
+        with self._metrics.open("ab") as file:
             os.fsync(file.fileno())
-        replace(self.path / CHECKPOINT.format(f"{iterations:08d}"), checkpoint)
-        for path in self.checkpoints()[2:]:
+        replace(self.path / checkpoint.FILE.format(f"{iterations:08d}"), state)
+        for path in checkpoint.files(self.path)[KEPT_CHECKPOINTS:]:
             path.unlink()
-
-
-def _cell(value: float) -> str:
-    return str(value) if isinstance(value, int) else "" if math.isnan(value) else f"{value:.7g}"

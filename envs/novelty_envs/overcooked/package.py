@@ -5,9 +5,9 @@ import functools
 import importlib
 import io
 import itertools
+import os
 from types import ModuleType
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 
@@ -111,7 +111,9 @@ class Package:
         if self._visualizer is None:
             colours = list(itertools.islice(itertools.cycle(["blue", "green", "red", "orange", "purple"]), 9))
             self._visualizer = module.StateVisualizer(tile_size=TILE_PIXELS, player_colors=colours)
-        # It starts all of pygame, which looks for a screen and for sound. Only the fonts are needed.
-        with patch.object(module.pygame, "init", module.pygame.font.init):
-            surface = self._visualizer.render_state(state, self.mdp.terrain_mtx)
+        # It starts all of pygame, which would look for a screen and for sound, and complain where there is none.
+        os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+        if not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        surface = self._visualizer.render_state(state, self.mdp.terrain_mtx)
         return np.ascontiguousarray(module.pygame.surfarray.array3d(surface).swapaxes(0, 1))
