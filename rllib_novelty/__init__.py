@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from rllib_novelty.analysis.replay import play
     from rllib_novelty.analysis.report import report
     from rllib_novelty.analysis.run import Run, read_run
-    from rllib_novelty.bonuses.estimators import EstimatorSetup
+    from rllib_novelty.bonuses.setup import EstimatorSetup
     from rllib_novelty.bonuses.steps import Steps
     from rllib_novelty.checks.findings import check
     from rllib_novelty.config.presets import presets
     from rllib_novelty.experiments.registration import register_envs
     from rllib_novelty.experiments.stock import add_novelty
     from rllib_novelty.experiments.study import Study, TrainingError, dry_run, train
-    from rllib_novelty.experiments.trainable import NoveltyTrainable, build_algorithm
+    from rllib_novelty.experiments.trainable import NoveltyTrainable, build_algorithm, build_config
 
 __all__ = [
     "EstimatorSetup",
@@ -35,6 +35,7 @@ __all__ = [
     "TrainingError",
     "add_novelty",
     "build_algorithm",
+    "build_config",
     "check",
     "dry_run",
     "env_names",
@@ -65,14 +66,14 @@ _HOMES = {
     "rllib_novelty.analysis.replay": ("play",),
     "rllib_novelty.analysis.report": ("report",),
     "rllib_novelty.analysis.run": ("Run", "read_run"),
-    "rllib_novelty.bonuses.estimators": ("EstimatorSetup",),
+    "rllib_novelty.bonuses.setup": ("EstimatorSetup",),
     "rllib_novelty.bonuses.steps": ("Steps",),
     "rllib_novelty.checks.findings": ("check",),
     "rllib_novelty.config.presets": ("presets",),
     "rllib_novelty.experiments.registration": ("register_envs",),
     "rllib_novelty.experiments.stock": ("add_novelty",),
     "rllib_novelty.experiments.study": ("Study", "TrainingError", "dry_run", "train"),
-    "rllib_novelty.experiments.trainable": ("NoveltyTrainable", "build_algorithm"),
+    "rllib_novelty.experiments.trainable": ("NoveltyTrainable", "build_algorithm", "build_config"),
 }
 
 

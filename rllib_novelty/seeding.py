@@ -4,9 +4,13 @@ A stream is named by what it is for, its agent and its iteration. So there is no
 run draws what an unbroken one would, and neighbouring seeds share nothing.
 """
 
+from contextlib import AbstractContextManager, nullcontext
 from enum import IntEnum
 
 import numpy as np
+
+from novelty_envs.global_seeds import seeded_globals
+from rllib_novelty.config.schema import TrialConfig
 
 
 class Stream(IntEnum):
@@ -16,7 +20,17 @@ class Stream(IntEnum):
     EPISODIC = 3
     POSTERIOR = 4
     ENVIRONMENTS = 5
+    EVALUATION = 6
+    LEARNING = 7
+    GLOBALS = 8
 
 
 def generator(seed: int, stream: Stream, *place: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *place)))
+
+
+def trial_globals(config: TrialConfig, stream: Stream, *place: int) -> AbstractContextManager:
+    """Seeds the global generators for a while, if the trial has code of a user's, which may draw from them."""
+    if not config.runs_user_code:
+        return nullcontext()
+    return seeded_globals(int(generator(config.seed, Stream.GLOBALS, stream, *place).integers(2**31)))

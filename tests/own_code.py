@@ -144,3 +144,45 @@ class Infinite(Age):
 class Overwrites(Age):
     def learn(self, steps):
         steps.observations[:] = 0
+
+
+class Reports(Age):
+    """It pays the teammate's row, and logs what its setup has told it."""
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.told = setup.size + setup.agent * setup.config["factor"]
+
+    def score(self, steps):
+        return steps.observations[steps.after][..., 3]
+
+    def learn(self, steps):
+        return {"told": self.told}
+
+
+def product(lifelong, episodic):
+    lifelong *= episodic  # it is given copies
+    return lifelong
+
+
+def ratio(lifelong, episodic):
+    with np.errstate(all="ignore"):
+        return lifelong / episodic
+
+
+def total(novelty):
+    return np.stack([novelty.sum(axis=0)] * len(novelty))
+
+
+def flat_total(novelty):
+    return novelty.sum(axis=0)
+
+
+def wrong_width(observation_shape, num_outputs):
+    import torch
+
+    return torch.nn.Linear(observation_shape[0], 3)
+
+
+def no_module(observation_shape, num_outputs):
+    return num_outputs

@@ -15,7 +15,7 @@ import pytest
 
 from cases import assert_same_state, figures
 from rllib_novelty import read_run
-from rllib_novelty.algorithm.ippo import IPPOConfig
+from rllib_novelty.algorithm.ippo import IPPO
 from rllib_novelty.runs.checkpoint import unpack
 
 BIN = Path(sys.executable).parent
@@ -100,7 +100,9 @@ def last_state(folder):
 def assert_as_unbroken(folder):
     """Needs a running Ray."""
     run = read_run(folder)
-    algorithm = IPPOConfig().for_trial(run.config.model_copy(update={"num_env_runners": 0})).build_algo()
+    algorithm = (
+        IPPO.get_default_config().for_trial(run.config.model_copy(update={"num_env_runners": 0})).build_algo()
+    )
     rows = figures(algorithm, -(-run.config.steps // run.config.batch_steps))
     assert run.status == "finished" and list(run.metrics) == list(rows[0])
     np.testing.assert_allclose(run.metrics.assign(seconds=0), [list(row.values()) for row in rows], rtol=1e-6)

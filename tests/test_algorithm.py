@@ -7,7 +7,7 @@ from ray.rllib.algorithms.ppo import PPOConfig
 import rllib_novelty
 from cases import KITCHEN, SMALL, assert_same_state, figures
 from novelty_envs import parallel_env
-from rllib_novelty.algorithm.ippo import own_module
+from rllib_novelty.algorithm.config import own_module
 from rllib_novelty.connectors import columns
 from rllib_novelty.seeding import Stream, generator
 

@@ -1,41 +1,53 @@
 """Every pair of choices, in some run."""
 
 import itertools
+import random
 
 import pytest
 
-from cases import KITCHEN, SMALL, all_finite, figures
+import own_code
+from cases import KITCHEN, ROOT, SMALL, all_finite, figures
 from rllib_novelty import InputError, dry_run
-from rllib_novelty.config import schema
+from rllib_novelty.names import ESTIMATORS, SCHEMES, SHARINGS
 
 CHOICES = {
     "env": (SMALL["env"], KITCHEN["env"]),
-    "scheme": schema.SCHEMES,
-    "sharing": schema.SHARINGS,
-    "novelty.lifelong": schema.LIFELONG,
-    "novelty.episodic": schema.EPISODIC,
+    "scheme": (*SCHEMES, f"{own_code.__file__}:product"),
+    "sharing": (*SHARINGS, f"{own_code.__file__}:total"),
+    "novelty.lifelong": tuple(ESTIMATORS["lifelong"]),
+    "novelty.episodic": tuple(ESTIMATORS["episodic"]),
     "novelty.window": (None, 3),
+    "novelty.observation": ("own", "team"),
     "ppo.optimistic": (False, True),
     "ppo.recurrent": (False, True),
+    "ppo.critic": ("own", "central"),
+    "ppo.share_weights": (False, True),
+    "ppo.lr": (7e-4, ((0, 1e-3), (1000, 0))),
+    "model.network": ("mlp", f"{ROOT}/examples/own_network.py:build"),
+    "model.depth": (2, 1),
+    "evaluation.every": (None, 200),
 }
-EVERY = [dict(zip(CHOICES, values, strict=True)) for values in itertools.product(*CHOICES.values())]
+_RNG = random.Random(0)
+DRAWN = [{key: _RNG.choice(values) for key, values in CHOICES.items()} for _ in range(3000)]
 
 
 def counts_in_a_kitchen(case):
-    return case["env"] == KITCHEN["env"] and {case["novelty.lifelong"], case["novelty.episodic"]} & set(
-        schema.COUNTING
-    )
+    brought = SCHEMES.get(case["scheme"], SCHEMES["hybrid"]).estimators
+    counts = any(ESTIMATORS[kind][brought.get(kind, case[f"novelty.{kind}"])].counts for kind in ESTIMATORS)
+    return case["env"] == KITCHEN["env"] and counts
 
 
 def pairs_at_work(case):
-    """An estimator that the scheme does not use covers nothing."""
-    idle = {"none": "novelty.", "lifelong": ("novelty.episodic", "novelty.window"), "episodic": "novelty.lifelong"}
-    used = [item for item in case.items() if not item[0].startswith(idle.get(case["scheme"], ()))]
-    return set(itertools.combinations(used, 2))
+    """An estimator that the scheme does not use covers nothing, and nor does the depth of a user's network."""
+    scheme = SCHEMES.get(case["scheme"], SCHEMES["hybrid"])
+    idle = {f"novelty.{kind}" for kind in ESTIMATORS if kind not in scheme.factors or kind in scheme.estimators}
+    idle |= {"novelty.window"} if "episodic" not in scheme.factors else set()
+    idle |= {"model.depth"} if case["model.network"] != "mlp" else set()
+    return set(itertools.combinations([item for item in case.items() if item[0] not in idle], 2))
 
 
 def pairwise_cover():
-    cases = [(case, pairs_at_work(case)) for case in EVERY if not counts_in_a_kitchen(case)]
+    cases = [(case, pairs_at_work(case)) for case in DRAWN if not counts_in_a_kitchen(case)]
     missing = set().union(*(pairs for _, pairs in cases))
     while missing:
         case, pairs = max(cases, key=lambda entry: len(entry[1] & missing))
@@ -43,16 +55,18 @@ def pairwise_cover():
         yield case
 
 
-@pytest.mark.parametrize("case", list(pairwise_cover()), ids=lambda case: "-".join(map(str, case.values()))[-70:])
+@pytest.mark.parametrize(
+    "case", list(pairwise_cover()), ids=lambda case: f"{case['scheme'][-8:]}-{case['sharing'][-5:]}"
+)
 def test_an_accepted_combination_runs(build, case):
-    *_, row = figures(build(**case, **{"env_config.max_steps": 40}), 2)
+    *_, row = figures(build(**case, **{"env_config.max_steps": 40, "evaluation.episodes": 2}), 2)
     assert row["episodes"] >= 8 and all_finite(row)
     assert (row["agent_1/bonus"] > 0) == (case["scheme"] != "none")
     assert ("agent_1/influence" in row) == (case["sharing"] == "mace")
 
 
 def test_the_rest_are_refused_with_a_reason(tmp_path):
-    for case in list(filter(counts_in_a_kitchen, EVERY))[::7]:
+    for case in list(filter(counts_in_a_kitchen, DRAWN))[:40]:
         with pytest.raises(InputError, match="counts cells"):
             dry_run(case, out=tmp_path)
     with pytest.raises(InputError, match="has one agent"):

@@ -8,7 +8,7 @@ from novelty_envs.batched import RUNNING, SUCCESS, TIME_LIMIT
 from novelty_envs.catalog import load_task
 from rllib_novelty.bonuses.counts import EpisodicCount, LifelongCount, first_visit, inverse_root
 from rllib_novelty.connectors import columns
-from rllib_novelty.connectors.pipeline import build_pipeline
+from rllib_novelty.connectors.pipeline import bonus_connectors
 from rllib_novelty.experiments.trainable import trial_config
 
 A, B, C = 0, 1, 2
@@ -23,7 +23,7 @@ def bonuses(paths, outcome=RUNNING, observations=CELLS, **settings):
     outcomes[-1] = outcome
     extrinsic = np.stack([100 * (outcomes == SUCCESS)] * 2).astype(np.float32)
     batch = batch_of([walk(path, observations) for path in paths], outcomes, extrinsic=extrinsic)
-    for connector in build_pipeline(config, load_task("grid/pass").describe()).connectors[:3]:
+    for connector in bonus_connectors(config, load_task("grid/pass").describe()):
         batch = connector(batch=batch)
     return batch
 

@@ -46,8 +46,8 @@ def scripted(task, *episodes):
 
 
 def test_hit_rates_first_hits_frontier_and_revisits_by_hand():
-    task, diagnostics = task_from(MAP), Diagnostics()
-    diagnostics.start(task.describe())
+    task = task_from(MAP)
+    diagnostics = Diagnostics(task.describe())
     row = diagnostics.measure(scripted(task, IDLE, OUT_OF_ORDER))  # the room first counts for nothing
     assert (row["milestone_1/hit_rate"], row["milestone_1/first_hit"], row["milestone_2/hit_rate"]) == (0.5, 2, 0)
     assert np.isnan([row["milestone_2/first_hit"], row["first_success"]]).all()
@@ -55,8 +55,7 @@ def test_hit_rates_first_hits_frontier_and_revisits_by_hand():
     assert (row["agent_0/distinct_states"], row["agent_0/most_visits"]) == ((1 + 2) / 2, (5 + 4) / 2)
     assert (row["agent_1/distinct_states"], row["agent_1/most_visits"]) == ((1 + 4) / 2, (5 + 2) / 2)
 
-    state, diagnostics = diagnostics.get_state(), Diagnostics()
-    diagnostics.start(task.describe())
+    state, diagnostics = diagnostics.get_state(), Diagnostics(task.describe())
     diagnostics.set_state(state)
     row = diagnostics.measure(scripted(task, IDLE, IN_ORDER, WIN, IN_ORDER))
     assert [row[f"milestone_{number}/hit_rate"] for number in (1, 2)] == [0.5, 0.5]

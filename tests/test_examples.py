@@ -35,8 +35,10 @@ def test_hybrid_solves_it_and_no_bonus_does_not(runs, name):
     assert {(run.config.scheme, bool(run.solved_at)) for run in runs(name)} == {("none", False), ("hybrid", True)}
 
 
-def test_noveld_solves_the_airlock(runs):
-    assert [bool(run.solved_at) for run in runs("noveld.yaml")] == [True, True]
+@pytest.mark.parametrize("name", ["own_bonus", "own_network", "own_sharing"])
+def test_an_own_part_is_short_and_solves_the_airlock(runs, name):
+    assert len((EXAMPLES / f"{name}.py").read_text().splitlines()) < 30
+    assert {bool(run.solved_at) for run in runs(f"{name}.yaml")} == {True}
 
 
 def test_simple_spread_rises_clearly_above_random_play(runs):

@@ -93,7 +93,9 @@ class Policy:
 def influenced(name, team, novelty, log_probability=QUARTER, levels=None):
     """Episodes of one step, so that a return is that step's novelty."""
     batch = batch_of(team, TIME_LIMIT, novelty=novelty, rewards=np.ones_like(novelty))
-    connector = AddInfluence([POSTERIORS[name](len(team) - 1) for _ in team], levels, 0.1)
+    connector = AddInfluence(
+        [POSTERIORS[name](len(team) - 1) for _ in team], levels, 0.1, [f"agent_{i}" for i in range(len(team))]
+    )
     return connector(rl_module={f"agent_{i}": Policy(log_probability) for i in range(len(team))}, batch=batch)
 
 

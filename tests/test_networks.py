@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,8 @@ from hypothesis import strategies as st
 from rllib_novelty.algorithm.policy_table import PolicyTable, draw
 from rllib_novelty.networks import kernels, products
 from rllib_novelty.networks.adam import Adam
-from rllib_novelty.networks.mlp import Encoding, Inputs, Mlp
+from rllib_novelty.networks.inputs import Encoding
+from rllib_novelty.networks.mlp import Blocks, Mlp
 from rllib_novelty.networks.pairs import PairNetwork
 from rllib_novelty.networks.relu import ReluNetwork
 
@@ -49,14 +52,13 @@ def test_tanh_is_as_close_as_it_says():
 def test_compiled_passes_equal_torch(seed, rows, hidden, outputs, layer_norm):
     rng = np.random.default_rng(seed)
     mlp, observations = trained_looking(rng, hidden, outputs, layer_norm), rng.random((rows, 3), np.float32)
-    gradient, results = rng.standard_normal((rows, outputs), np.float32), []
-    for compiled in (True, False):
-        inputs = Inputs(ENCODING(observations), torch.device("cpu"))
-        inputs.blocks = inputs.blocks if compiled else None  # as on a GPU
-        mlp.flat.grad = None
-        values, backward = mlp(inputs)
-        backward(gradient)
-        results.append((values, mlp.flat.grad.numpy()))
+    gradient, inputs = rng.standard_normal((rows, outputs), np.float32), ENCODING(observations)
+    expected = mlp(torch.from_numpy(inputs))
+    values, backward = mlp.compiled_pass(Blocks(inputs))
+    for _ in range(2):  # gradients add up
+        backward(gradient / 2)
+    (slope,) = torch.autograd.grad(expected, mlp.flat, torch.from_numpy(gradient))
+    results = (values, mlp.flat.grad.numpy()), (expected.detach().numpy(), slope.numpy())
     for fast, plain in zip(*results, strict=True):
         np.testing.assert_allclose(fast, plain, atol=1e-4 * max(1, np.abs(plain).max()))
 
@@ -65,14 +67,14 @@ def test_compiled_passes_equal_torch(seed, rows, hidden, outputs, layer_norm):
 def test_the_policy_table_holds_the_actors_probabilities_once_for_each_observation(layer_norm):
     rng = np.random.default_rng(0)
     actor, table = trained_looking(rng, 64, 4, layer_norm), PolicyTable(600, 3, 4, slice(3, 3))
-    table.clear(actor.frozen(ENCODING))
+    table.clear(partial(kernels.evaluate, actor.frozen(ENCODING, 0)))
     observations, rows = (rng.integers(8, size=(6, 100, 3)) / 8).astype(np.float32), np.empty((6, 100), np.int32)
     for seen, numbers in zip(observations, rows, strict=True):
         table.look_up(seen.view(np.uint32), numbers)
     observations, rows = observations.reshape(-1, 3), rows.ravel()
     assert len(table.observations) == len(np.unique(observations, axis=0))
     np.testing.assert_array_equal(table.observations[rows], observations)
-    expected = actor.plain(torch.from_numpy(ENCODING(observations))).softmax(1).detach()
+    expected = actor(torch.from_numpy(ENCODING(observations))).softmax(1).detach()
     np.testing.assert_allclose(table.outputs[rows], expected, atol=2e-5)
 
 
@@ -128,11 +130,13 @@ def test_actions_are_drawn_in_proportion():
     assert np.bincount(actions, minlength=5).tolist() == [100, 0, 600, 301, 0]
 
 
-def test_adam_equals_torchs_with_clipping():
+@pytest.mark.parametrize("uses_kernel", [True, False])
+def test_adam_equals_torchs_with_clipping(uses_kernel):
     torch.manual_seed(0)
     ours = [torch.randn(3, 4, requires_grad=True), torch.randn(5, requires_grad=True)]
     theirs = [weights.detach().clone().requires_grad_() for weights in ours]
     fast, plain = Adam(ours, 0.01, 1e-5, max_norm=2), torch.optim.Adam(theirs, 0.01, eps=1e-5)
+    fast.uses_kernel = uses_kernel
     for scale in [10, 0.1, 1e-5, 3] * 5:
         for one, other in zip(ours, theirs, strict=True):
             one.grad = scale * torch.randn_like(one)

@@ -120,6 +120,7 @@ def test_the_compiled_rules_equal_the_packages_over_100_000_steps():
     rng, events = np.random.default_rng(0), Counter()
     plan = np.array([["NSEW.I".index(move) for move in moves] for moves in PLAN])
     definitions = [load_task(name).model_dump() | {"max_steps": 100} for name in NAMES] + [CROWDED, SPLIT]
+    definitions.append(CROWDED | {"grid": "XTPOX\nD1 2P\nX   S\nXXDSX", "reward": "shaped", "max_steps": 200})
     for definition in definitions:
         fast, slow = (
             task_from(definition | {"backend": name}).batched(range(20)) for name in ("compiled", "package")
@@ -130,7 +131,7 @@ def test_the_compiled_rules_equal_the_packages_over_100_000_steps():
             actions = rng.choice(6, fast.rewards.shape, p=[0.15] * 4 + [0.05, 0.35]).astype(np.int32)
             actions[:2, age < scripted] = plan[:, age[age < scripted]]
             assert fast.step(actions) == slow.step(actions)
-            for name in ("observations", "rewards", "outcomes"):
+            for name in ("observations", "rewards", "outcomes", "endings", "_shaped"):
                 assert (getattr(fast, name) == getattr(slow, name)).all()
             state, reference = fast.get_state(), slow.get_state()
             assert all((state[name] == reference[name]).all() for name in state)
@@ -146,6 +147,51 @@ def test_the_compiled_rules_equal_the_packages_over_100_000_steps():
             fast.reset(done)
             slow.reset(done)
     assert events["steps"] > 100_000 and min(events.values()) > 100, events
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "cramped_room",
+        "asymmetric_advantages",
+        "coordination_ring",
+        "forced_coordination",
+        "counter_circuit_o_1order",
+    ],
+)
+def test_deliveries_and_shaping_equal_the_packages_on_the_standard_kitchens(name):
+    """Random play would rarely deliver twice.
+
+    So 500 kitchens play, and the busiest one is replayed in the package.
+    """
+    from overcooked_ai_py.mdp.actions import Action
+    from overcooked_ai_py.mdp.overcooked_mdp import OvercookedGridworld
+
+    task, rng = load_task(f"overcooked/{name}", {"reward": "shaped", "max_steps": 4000}), np.random.default_rng(0)
+    env, log = task.batched(range(500)), []
+    for _ in range(4000):
+        seen = env.observations
+        would_spoil = (
+            ~seen[..., 6:10].any(axis=2)
+            & (seen[..., 25:27].sum(axis=2) == 0)
+            & (np.abs(seen[..., 32:34]).sum(axis=2) == 1)
+        )
+        actions = np.where((rng.random((2, 500)) < 0.4) & ~would_spoil, 5, rng.integers(4, size=(2, 500))).astype(
+            np.int32
+        )
+        env.step(actions)
+        log.append([actions, env.rewards.copy(), env.shaping.copy()])
+    actions, rewards, shaping = np.transpose(log, (1, 3, 0, 2))
+    busiest = rewards.sum(axis=(1, 2)).argmax()
+
+    mdp = OvercookedGridworld.from_layout_name(name)
+    state = mdp.get_standard_start_state()
+    for taken, paid, shaped in zip(actions[busiest], rewards[busiest], shaping[busiest], strict=True):
+        state, infos = mdp.get_state_transition(state, [Action.ALL_ACTIONS[int(action)] for action in taken])
+        assert paid.tolist() == [sum(infos["sparse_reward_by_agent"])] * 2
+        assert shaped.tolist() == infos["shaped_reward_by_agent"]
+    assert env.observations[0, busiest].tolist() == plain_observation(mdp, state, 0, 3)
+    assert np.count_nonzero(rewards[busiest, :, 0]) >= 2 and set(shaping[busiest].ravel()) == {0, 3, 5}
 
 
 def test_two_layouts_in_one_process_keep_their_own_recipes():

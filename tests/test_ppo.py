@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from cases import SMALL, batch_of, random_batches, walk
 from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, TERMINATED, TIME_LIMIT
-from rllib_novelty.algorithm.learner import Objective
+from rllib_novelty.algorithm.learner import objectives
 from rllib_novelty.algorithm.module import team_spec
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.advantages import EstimateAdvantages
@@ -16,9 +16,18 @@ from rllib_novelty.experiments.trainable import trial_config
 
 
 class KnownValues:
-    def values(self, batch, agent):
-        by_row = np.float32([1, 2, 4, 8])
-        return columns.Values(by_row, by_row[:-1, None], by_row[1:, None])
+    def __init__(self, *by_row):
+        self.by_row = np.float32(by_row)
+
+    def values(self, batch, agent, critic):
+        return columns.Values(self.by_row, self.by_row[:-1, None], self.by_row[1:, None])
+
+
+def estimated(batch, values, gamma=0.5, lambda_=0.5):
+    connector = EstimateAdvantages(
+        trial_config({"env": "grid/pass", "ppo.gamma": gamma, "ppo.gae_lambda": lambda_})
+    )
+    return connector(rl_module={"agent_0": KnownValues(*values)}, batch=batch)
 
 
 # Rewards are 1, gamma and lambda 1/2. The last step's error is 1 + 8/2 - 4 = 1, the first's 1 + 2/2 - 1 = 1.
@@ -36,32 +45,38 @@ def test_gae_at_termination_at_the_time_limit_and_at_the_end_of_the_batch(outcom
     batch = batch_of(
         [walk([0, 1, 2, 3])], [[RUNNING], [outcome], [RUNNING]], rewards=np.ones((1, 3, 1), np.float32)
     )
-    batch = EstimateAdvantages(0.5, 0.5)(rl_module={"agent_0": KnownValues()}, batch=batch)
+    batch = estimated(batch, [1, 2, 4, 8])
     assert batch[columns.ADVANTAGES][0].ravel().tolist() == expected
     assert batch[columns.VALUE_TARGETS][0].ravel().tolist() == list(np.add(expected, [1, 2, 4]))
 
 
-@pytest.mark.parametrize(
-    ("last", "targets", "trained"),
-    [
-        # It falls in step 1, is paid 2 for a teammate's novelty in step 2, and 200 for the win in step 3.
-        (SUCCESS, [1 + 1 + (52 - 2) / 4, 1 + 2 / 2 + 200 / 4], [True, True, False, False]),
-        (RUNNING, [1 + 1], [True, False, False, False]),  # the batch ends first, so step 0 is bootstrapped
-    ],
-)
-def test_an_agent_that_dies_before_the_win_is_credited_with_it(last, targets, trained):
-    class Critic:
-        def values(self, batch, agent):
-            by_row = np.float32([1, 2, 1e6, 1e6, 1e6])  # what it makes of being dead must play no part
-            return columns.Values(by_row, by_row[:-1, None], by_row[1:, None])
-
+def dying_in_step_1(last, rewards):
     steps = walk(range(5))
     steps.valid[1:] = False
-    batch = batch_of([steps], [[RUNNING]] * 3 + [[last]], rewards=np.float32([1, 1, 2, 200]).reshape(1, 4, 1))
+    batch = batch_of([steps], [[RUNNING]] * 3 + [[last]], rewards=np.float32(rewards).reshape(1, 4, 1))
     batch[columns.ACTED][0, 2:] = False
-    batch = EstimateAdvantages(0.5, 0.5)(rl_module={"agent_0": Critic()}, batch=batch)
-    assert batch[columns.TRAINED][0].ravel().tolist() == trained
-    assert batch[columns.VALUE_TARGETS][0].ravel()[trained].tolist() == targets
+    return batch
+
+
+@pytest.mark.parametrize(
+    ("last", "target"),
+    [
+        # It falls in step 1, is paid 2 for a teammate's novelty in step 2, and 200 in step 3.
+        (SUCCESS, 1 + 2 / 2 + 200 / 4),  # what the critic makes of being dead plays no part
+        (TIME_LIMIT, 1 + 2 / 2 + 200 / 4 + 800 / 8),
+        (RUNNING, 1 + 2 / 2 + 200 / 4 + 800 / 8),  # the batch ends first
+    ],
+)
+def test_a_dead_agents_pay_goes_to_its_last_live_step(last, target):
+    batch = estimated(dying_in_step_1(last, [1, 1, 2, 200]), [1, 2, 1000, 4000, 800])
+    assert batch[columns.TRAINED][0].ravel().tolist() == [True, True, False, False]
+    assert batch[columns.VALUE_TARGETS][0].ravel()[:2].tolist() == [1 + 1 + (target - 2) / 4, target]
+    assert batch[columns.ESTIMATES]["critic"][0].fitted.all()
+
+
+def test_an_agent_that_dies_just_before_the_time_limit_is_worth_what_a_living_one_is():
+    batch = estimated(dying_in_step_1(TIME_LIMIT, [1] * 4), [100] * 5, gamma=0.99, lambda_=0.97)
+    np.testing.assert_allclose(batch[columns.VALUE_TARGETS], 100, rtol=1e-6)
 
 
 def textbook_loss(logits, values, old_logits, old_values, actions, advantages, targets):
@@ -78,11 +93,12 @@ def textbook_loss(logits, values, old_logits, old_values, actions, advantages, t
 @given(
     seed=st.integers(0, 10**6),
     grouped=st.booleans(),
+    kernels=st.booleans(),
     optimistic=st.booleans(),
     masked=st.booleans(),
     drift=st.sampled_from([0, 0.01, 0.05]),
 )
-def test_the_grouped_gradient_equals_the_per_sample_one(seed, grouped, optimistic, masked, drift):
+def test_the_grouped_gradient_equals_the_per_sample_one(seed, grouped, kernels, optimistic, masked, drift):
     """The weights drift after the first epoch, so that both clips come into play."""
     rng, config = (
         np.random.default_rng(seed),
@@ -90,7 +106,7 @@ def test_the_grouped_gradient_equals_the_per_sample_one(seed, grouped, optimisti
             {"env": "smac-sim/3m" if masked else SMALL["env"], "seed": seed, "ppo.optimistic": optimistic}
         ),
     )
-    module = team_spec(config).build()["agent_0"]
+    module = team_spec(config, grouped=grouped, kernels=kernels).build()["agent_0"]
     rows = (
         np.hstack([rng.random((9, 30)), np.ones((9, 4)), rng.random((9, 5)) < 0.5])
         if masked
@@ -102,22 +118,25 @@ def test_the_grouped_gradient_equals_the_per_sample_one(seed, grouped, optimisti
     batch = {
         columns.STEPS: [steps],
         columns.ADVANTAGES: [advantages],
-        columns.VALUE_TARGETS: [targets],
+        columns.ENV_STEPS: 0,
         columns.TRAINED: [trained],
     }
-    batch[columns.VALUES] = [module.values(batch, 0).by_row]
+    batch[columns.ESTIMATES] = {
+        "critic": [columns.Estimate(module.values(batch, 0).by_row, advantages, targets, trained)]
+    }
     samples = {"obs": torch.from_numpy(steps.observations[steps.before.ravel()[trained]])}
 
     def outputs():
         return module.forward_train(samples)["action_dist_inputs"], module.compute_values(samples)
 
     old = [output.detach() for output in outputs()]
-    objective = Objective(module, batch, 0, config.ppo, grouped)
-    objective.backward()
+    policy, value = objectives(module, batch, 0)
+    policy.backward()
     for weights in module.parameters():
         weights.data += torch.tensor(rng.normal(0, drift, weights.shape), dtype=torch.float32)
     module.zero_grad()
-    losses = objective.backward()
+    logged = policy.backward() | value.backward()
+    losses = [float(logged[name]) for name in ("policy_loss", "value_loss", "entropy")]
 
     advantages = advantages.clip(min=0) if optimistic else advantages
     plain = textbook_loss(

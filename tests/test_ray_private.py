@@ -50,7 +50,10 @@ def test_rays_private_names_stand_in_one_module_and_work(build):
     ray_private.set_iteration(algorithm, 7)
     assert algorithm.train()["training_iteration"] == 8
     learner = ray_private.local_learner(algorithm)
-    assert set(learner.module.keys()) == {"agent_0", "agent_1"} and ray_private.learner_pipeline(learner).connectors
+    assert (
+        set(learner.module.keys()) == {"agent_0", "agent_1"}
+        and ray_private.learner_pipeline(learner).connectors == []
+    )
     assert [ray_private.is_component_wanted(learner, "a", wanted, None) for wanted in (None, ["b"])] == [
         True,
         False,

@@ -9,12 +9,19 @@ from novelty_envs.batched import SUCCESS, TIME_LIMIT, BatchedEnv, Description
 from rllib_novelty.algorithm import actors
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors import columns
-from rllib_novelty.networks.mlp import Inputs
+from rllib_novelty.networks.mlp import Mlp
 from rllib_novelty.networks.recurrent import Recurrent, Sequences
 
 
 def network(rng, hidden=16):
-    built = Recurrent(3, hidden, 4, head_gain=1, layer_norm=True, rng=rng)
+    built = Recurrent(
+        Mlp(3, hidden, 3 * hidden, head_gain=1, layer_norm=True, rng=rng),
+        hidden,
+        4,
+        head_gain=1,
+        layer_norm=True,
+        rng=rng,
+    )
     for weights in built.parameters():
         weights.data += torch.tensor(rng.normal(0, 0.1, weights.shape), dtype=torch.float32)
     return built
@@ -38,12 +45,11 @@ def test_the_compiled_recurrence_equals_torch(seed, length, num_envs):
         rng.standard_normal((length * num_envs, 4), np.float32),
     )
     for compiled in (True, False):
-        inputs = Inputs(rows, torch.device("cpu"))
-        inputs.blocks = inputs.blocks if compiled else None  # as on a GPU
+        built.uses_kernels = compiled
         built.zero_grad()
-        outputs, backward = built(Sequences(inputs, *steps, start))
-        backward(gradient)
-        results.append([outputs, *(weights.grad.numpy() for weights in built.parameters())])
+        outputs = built(Sequences(torch.from_numpy(rows), *steps, start))
+        outputs.backward(torch.from_numpy(gradient))
+        results.append([outputs.detach().numpy(), *(weights.grad.numpy() for weights in built.parameters())])
     for fast, plain in zip(*results, strict=True):
         np.testing.assert_allclose(fast, plain, atol=1e-4 * max(1, np.abs(plain).max()))
 

@@ -1,7 +1,6 @@
 """Checkpoints, plans and storage, without Ray."""
 
 import errno
-import math
 import os
 
 import numpy as np
@@ -142,7 +141,7 @@ def test_other_peoples_files_and_newer_formats_are_left_alone(tmp_path):
     (folder / "metrics.csv").write_text("mine")
     with pytest.raises(InputError, match="in the way"):
         dry_run(SMALL, out=tmp_path)
-    (folder / "run.json").write_text('{"format": 2}')
+    (folder / "run.json").write_text('{"format": 3}')
     with pytest.raises(InputError, match="newer rllib-novelty"):
         dry_run(SMALL, out=tmp_path)
 
@@ -158,7 +157,7 @@ def test_a_second_writer_is_refused_until_the_first_is_done(tmp_path, prefix):
 
 def test_solved_needs_five_in_a_row_and_the_table_keeps_unsolved_seeds(tmp_path):
     store(tmp_path, grid={"seed": [0]}, successes=[1, 1, 1, 1, 0.89, 0.9, 1, 1, 1, 1, 0.5])
-    store(tmp_path, grid={"seed": [1]}, successes=[1, 1, math.nan, 1, 1, 1, 0, 0, 0, 0, 0.5])
+    store(tmp_path, grid={"seed": [1]}, successes=[1, 1, 0.5, 1, 1, 1, 0, 0, 0, 0, 0.5])
     (row,) = summarise([read_run(tmp_path / f"seed={seed}") for seed in (0, 1)]).to_dict("records")
     assert (row["seeds"], row["solved"], row["solved_at"]) == (2, 1, [2000, None])
     assert row["final_return"] == pytest.approx((90 + 10) / 2)

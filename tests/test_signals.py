@@ -1,13 +1,15 @@
 """The command, stopped in every way and started again."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 
+import pytest
 from ruamel.yaml import YAML
 
-from cases import SMALL
+from cases import DATA, SMALL
 from processes import BIN, alive, assert_as_unbroken, descendants, last_state, rows_in, started, wait_for
 from rllib_novelty import read_run
 
@@ -61,3 +63,26 @@ def test_ctrl_c_and_sigkill_end_in_the_unbroken_run(local_ray, tmp_path):
     assert "hybrid" in last.stdout and f"tensorboard --logdir {folder.parent}" in last.stdout
     assert all(line.startswith(("Trials to run", folder.name)) for line in last.stderr.splitlines()), last.stderr
     assert_as_unbroken(folder)
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM], ids=["SIGHUP", "SIGTERM"])
+def test_a_signal_to_the_whole_group_saves_first_and_does_not_wait_for_ray(tmp_path, number):
+    YAML().dump(SMALL | {"steps": 1e9}, tmp_path / "study.yaml")
+    folder, log = tmp_path / "runs/study/scheme=hybrid,seed=0", tmp_path / "log"
+    with started([BIN / "rllib-novelty", "train", "study.yaml"], log, cwd=tmp_path) as process:
+        wait_for(lambda: rows_in(folder))
+        family = descendants(process.pid)
+        os.killpg(process.pid, number)
+        assert process.wait(40) == 130, log.read_text()  # Ray's own wait for its lost processes is a minute
+    assert read_run(folder).status == "interrupted" and last_state(folder)["batches"] == rows_in(folder)
+    assert "Every trial is saved" in log.read_text() and "Traceback" not in log.read_text(), log.read_text()
+    wait_for(lambda: not any(map(alive, family)), 20)
+
+
+def test_a_reader_that_leaves_costs_neither_the_report_nor_the_exit_code(tmp_path):
+    out = shutil.copytree(DATA / "stored/format-1-grid", tmp_path / "out")
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [BIN / "rllib-novelty", "train", out / "config.yaml", "--out", out]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (0, "") and (out / "report/report.html").stat().st_size

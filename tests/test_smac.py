@@ -94,6 +94,23 @@ def test_a_crash_counts_as_no_episode_and_every_game_is_closed(scripted, build):
     assert len({game.options["seed"] for game in scripted.games}) == 8
 
 
+def test_kills_and_deaths_pay_in_the_game(scripted, monkeypatch):
+    def units(healths):
+        return {index: SimpleNamespace(health=health) for index, health in enumerate(healths)}
+
+    healths = [([9, 9, 0], [9, 9, 9]), ([9, 9, 0], [0, 0, 9]), ([0, 9, 0], [0, 0, 0])]
+    for side, name in enumerate(("agents", "enemies")):
+        monkeypatch.setattr(
+            scripted, name, property(lambda game, side=side: units(healths[game.time][side])), raising=False
+        )
+    scripted.script, env = [GOES_ON, WIN], parallel_env("smac/3m", reward="kills")
+    env.reset()
+    assert [env.step({"agent_0": 1, "agent_1": 2, "agent_2": 0})[1]["agent_2"] for _ in range(2)] == [
+        20,
+        200 + 10 - 5,
+    ]
+
+
 def test_a_game_that_only_crashes_is_given_up(scripted, build):
     scripted.script = [CRASH]
     with pytest.raises(RuntimeError, match="crashed 5 times"):

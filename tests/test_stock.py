@@ -16,7 +16,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
 from rllib_novelty import InputError, add_novelty, register_envs
-from rllib_novelty.algorithm.ippo import own_module
+from rllib_novelty.algorithm.config import own_module
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.stock import NOVELTY, AddBonuses
 
@@ -218,3 +218,19 @@ def test_a_built_in_environment_brings_its_own_defaults_also_to_a_recurrent_modu
 def test_what_cannot_be_served_is_refused(change, keys, message):
     with pytest.raises(InputError, match=message):
         add_novelty(change(stock()), **keys)
+
+
+def test_success_is_read_from_the_common_info_too():
+    class Common(Script):
+        def step(self, actions):
+            *rest, _ = super().step(actions)
+            return *rest, {"__common__": {"success": True}} if self.episodes % 2 == 0 else {}
+
+    algorithm = add_novelty(stock(batch=28).environment(Common), scheme="none").build_algo()
+    assert algorithm.train()["env_runners"]["success_rate"] == 0.5
+
+
+@pytest.mark.parametrize("scheme", ["icm", "noveld", "ngu"])
+def test_the_baselines_pay_with_continuous_actions(scheme):
+    algorithm = add_novelty(stock(box=True), scheme=scheme, sharing="sum").build_algo()
+    assert algorithm.train()[NOVELTY]["b"]["bonus"] > 0

@@ -1,6 +1,6 @@
 """What the trainer and the PettingZoo view ask of an environment."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -42,6 +42,7 @@ class Description:
     scale: np.ndarray  # [observation]: `scale * observation + shift` lies roughly in [-1, 1]
     shift: np.ndarray
     milestones: tuple[str, ...]  # the coordination checkpoints, in order
+    shape: tuple[int, ...] = ()  # of the observation, where it is one array of the same shape for every agent
     positions: tuple[int, ...] = ()  # the entries of an observation that are coordinates in [0, 1)
     prize: float | None = None  # the reward for finishing, where it is known
     floor: Floor | None = None
@@ -90,10 +91,12 @@ class BatchedEnv(Protocol):
     """Many copies of one task. The arrays are the same objects for life, rewritten by `reset` and `step`."""
 
     observations: np.ndarray  # [agent, env, row] float32
-    rewards: np.ndarray  # [agent, env] float32
+    rewards: np.ndarray  # [agent, env] float32 or float64
     outcomes: np.ndarray  # [env] int8
     endings: np.ndarray  # [agent, env] int8: as `outcomes`, unless agents come and go. The absent are TERMINATED
     milestones_reached: np.ndarray  # [env] int32: how many, in order, so far in this episode
+    shaping: np.ndarray | None = None  # like `rewards`: it is learned from, and is no part of the return
+    remarks: Collection[str] = ()  # what the environment has done that is no fault, and that its user should know
 
     def reset(self, which: np.ndarray) -> None:
         """Start a new episode wherever `which` [env] int8 is not 0."""

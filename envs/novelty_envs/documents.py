@@ -1,6 +1,7 @@
 """Reading YAML that people wrote, and saying what is wrong with it."""
 
 import difflib
+import itertools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -8,8 +9,11 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 MAX_FILE_BYTES = 2_000_000
+MAX_DEPTH = 32  # of lists and mappings inside each other
+MAX_EXPANDED = 2 * MAX_FILE_BYTES  # characters, once every alias is written out
 
 
 class InputError(ValueError):
@@ -63,10 +67,32 @@ def validate(model: type[D], data: Any) -> D:
         raise InputError(f"{key}: {cause}" if key else cause) from None
 
 
+def _expanded_size(node: Node, depth: int, origin: str, measured: dict[tuple[int, int], int]) -> int:
+    """About the characters that `node` stands for. Raises past either limit, and so on an alias inside itself."""
+    if isinstance(node, ScalarNode):
+        return len(node.value) + 4
+    if depth >= MAX_DEPTH:
+        raise RecursionError
+    if (key := (id(node), depth)) not in measured:
+        inner = itertools.chain.from_iterable(node.value) if isinstance(node, MappingNode) else node.value
+        measured[key] = 4 + sum(_expanded_size(child, depth + 1, origin, measured) for child in inner)
+    if measured[key] > MAX_EXPANDED:
+        raise InputError(f"{origin}: its aliases expand to over the limit of {MAX_EXPANDED:,} characters")
+    return measured[key]
+
+
 def parse_yaml(text: str | bytes, origin: str) -> Any:
     """YAML 1.2, in which `1e-4` is a number and `n` is a letter."""
     try:
-        return YAML(typ="safe", pure=True).load(text)
+        reader = YAML(typ="safe", pure=True)
+        if (root := reader.compose(text)) is None:
+            return None
+        _expanded_size(root, 0, origin, {})
+        return reader.constructor.construct_document(root)
+    except InputError:
+        raise
+    except RecursionError:
+        raise InputError(f"{origin}: lists and mappings are nested past the limit of {MAX_DEPTH} levels") from None
     except MarkedYAMLError as error:
         problem = f"{origin}, line {error.problem_mark.line + 1}: {error.problem:.200}"
         before, found, _ = error.problem_mark.buffer.partition("\N{NO-BREAK SPACE}")
@@ -75,7 +101,7 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
                 f". Line {len((before + found).splitlines())} has a no-break space, which YAML takes for a letter"
             )
         raise InputError(problem) from None
-    except (YAMLError, ValueError) as error:
+    except (YAMLError, ValueError, TypeError) as error:
         raise InputError(f"{origin}: not readable as YAML in UTF-8: {str(error).splitlines()[0]}") from None
 
 

@@ -62,7 +62,7 @@ class ParallelView(ParallelEnv):
             if actions.get(agent) not in allowed:
                 raise ValueError(f"{agent} needs an action in {allowed}, got {actions.get(agent)!r}")
         self._env.step(np.array([[actions[agent]] for agent in self.agents], np.int32))
-        ended, terminated = int(self._env.outcomes[0]) != RUNNING, bool(terminates(self._env.outcomes)[0])
+        ended, terminated = int(self._env.outcomes[0]) != RUNNING, bool(terminates(self._env.endings)[0, 0])
         result = (
             self._look(self._env),
             dict(zip(self.agents, self._env.rewards[:, 0].tolist(), strict=True)),
@@ -89,6 +89,9 @@ class ParallelView(ParallelEnv):
         rows, outcome = env.observations[:, 0], int(env.outcomes[0])
         shared = {"success": outcome == SUCCESS, "milestones_reached": int(env.milestones_reached[0])}
         self._infos = {agent: shared | ({"aborted": True} if outcome == ABORTED else {}) for agent in self.agents}
+        if env.shaping is not None:
+            for info, shaped in zip(self._infos.values(), env.shaping[:, 0].tolist(), strict=True):
+                info["shaped_reward"] = shaped
         if self.description.masked:
             for info, mask in zip(
                 self._infos.values(), rows[:, self.description.mask_columns].astype(np.int8), strict=True

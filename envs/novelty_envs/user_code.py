@@ -19,11 +19,13 @@ from types import ModuleType
 from typing import Any
 
 from novelty_envs.documents import InputError, nearest, read_bytes
+from novelty_envs.global_seeds import seeded_globals
 
 Sources = dict[str, str]  # each file's text, by its path
 
 _REFERENCE = re.compile(r"(?:(?P<file>.+\.py)|(?P<module>[^\W\d][\w.]*)):(?P<name>[^\W\d][\w.]*)")
 _user_files: set[str] = set()
+_being_run: list[str] = []  # the files whose top-level code is running now
 
 
 class UserCodeError(InputError):
@@ -71,15 +73,30 @@ def read_sources(references: Iterable[Any]) -> Sources:
     return sources
 
 
+def refuse_while_loading() -> None:
+    """A script that names itself in a config is run a second time, to find the name."""
+    if _being_run:
+        raise UserCodeError(
+            f"{_being_run[-1]} starts a study when it is imported. Put that under `if __name__ == '__main__':`"
+        )
+
+
 @functools.cache
 def _run(file: str, source: str) -> ModuleType:
+    if file in _being_run:
+        refuse_while_loading()
     module = ModuleType(f"{Path(file).stem}_{zlib.crc32((file + source).encode()):08x}")
     module.__file__, sys.modules[module.__name__] = file, module
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
     _user_files.add(file)
     if (folder := str(Path(file).parent)) not in sys.path:
         sys.path.append(folder)  # for the files that it imports from beside it
-    exec(compile(source, file, "exec"), module.__dict__)
+    _being_run.append(file)
+    try:
+        with seeded_globals(0):  # so that what it draws as it loads is the same in every process
+            exec(compile(source, file, "exec"), module.__dict__)
+    finally:
+        _being_run.pop()
     return module
 
 

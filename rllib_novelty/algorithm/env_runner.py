@@ -15,7 +15,7 @@ from rllib_novelty.algorithm.sampler import Sampler
 from rllib_novelty.bonuses.steps import State
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors.columns import Batch
-from rllib_novelty.seeding import Stream, generator
+from rllib_novelty.seeding import Stream, generator, trial_globals
 
 SAMPLER = "sampler"
 
@@ -35,15 +35,19 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         self._task = self._trial.task()
         self._description = self._task.describe()
         self._share = share_of(self._trial, self.worker_index or 0)
-        self.module = team_spec(self._trial).build()
-        self._callbacks = [callback() for callback in force_list(config.callbacks_class)]
+        self.module = team_spec(self._trial, **config.module_options).build()
+        self._callbacks = [callback() for callback in force_list(config.runner_callbacks)]
 
     @cached_property
     def _sampler(self) -> Sampler:
         """Made on first use: beside remote runners the local one never samples, and must start no game."""
-        ppo, modules = self._trial.ppo, [self.module[name] for name in self._description.agents]
+        ppo, modules = (
+            self._trial.ppo,
+            [self.module[self._trial.module_id(agent)] for agent in range(self._description.num_agents)],
+        )
         seeds = generator(self._trial.seed, Stream.ENVIRONMENTS).integers(2**31, size=ppo.num_envs)
-        sampler = Sampler(self._task, modules, seeds[self._share].tolist(), ppo.rollout_length)
+        with trial_globals(self._trial, Stream.ENVIRONMENTS, self._share.start):
+            sampler = Sampler(self._task, modules, seeds[self._share].tolist(), ppo.rollout_length)
         self.env = sampler.env
         return sampler
 
@@ -54,7 +58,8 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         ppo, agents = self._trial.ppo, self._description.agents
         shape = ppo.rollout_length, len(agents), ppo.num_envs
         uniforms = generator(self._trial.seed, Stream.ACTIONS, iteration).random(shape)
-        batch = self._sampler.sample(np.ascontiguousarray(uniforms[..., self._share]))
+        with trial_globals(self._trial, Stream.ACTIONS, iteration, self._share.start):
+            batch = self._sampler.sample(np.ascontiguousarray(uniforms[..., self._share]))
         make_callback(
             "on_sample_end",
             self._callbacks,
@@ -67,7 +72,7 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
         return self.metrics.reduce()
 
     def get_spaces(self) -> dict[str, tuple]:
-        return dict.fromkeys(self._description.agents, spaces_of(self._description))
+        return dict.fromkeys(self.module.keys(), spaces_of(self._description))
 
     def assert_healthy(self) -> None:
         assert self.module is not None
@@ -81,7 +86,8 @@ class ArrayEnvRunner(EnvRunner, Checkpointable):
 
     def set_state(self, state: State) -> None:
         if SAMPLER in state:  # RLlib sends weights this way too, which `sample` gets for itself
-            self._sampler.set_state(state[SAMPLER])
+            with trial_globals(self._trial, Stream.ENVIRONMENTS, self._share.start, state.get("iteration", 0)):
+                self._sampler.set_state(state[SAMPLER])
 
     def get_ctor_args_and_kwargs(self) -> tuple[tuple, dict[str, Any]]:
         return (), {"config": self.config, "worker_index": self.worker_index}

@@ -1,113 +1,136 @@
-"""Independent PPO as an RLlib Algorithm, and its config."""
+"""Independent PPO as an RLlib Algorithm."""
 
 import math
 import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import threadpoolctl
 import torch
 import tree
-from ray.rllib.algorithms.ppo import PPO, PPOConfig
-from ray.rllib.core import COMPONENT_OPTIMIZER, COMPONENT_RL_MODULE
-from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS
+from ray.rllib.algorithms.ppo import PPO
+from ray.rllib.callbacks.callbacks import RLlibCallback
+from ray.rllib.callbacks.utils import make_callback
+from ray.rllib.utils import force_list
+from ray.rllib.utils.checkpoints import Checkpointable
+from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, EVALUATION_RESULTS
 from ray.tune import Trainable
 
-from novelty_envs.documents import InputError
 from rllib_novelty import ray_private
-from rllib_novelty.algorithm.env_runner import SAMPLER, ArrayEnvRunner, share_of
+from rllib_novelty.algorithm import evaluation
+from rllib_novelty.algorithm.config import IPPOConfig
 from rllib_novelty.algorithm.learner import IPPOLearner
-from rllib_novelty.algorithm.module import team_spec
-from rllib_novelty.algorithm.sampler import join
+from rllib_novelty.algorithm.runners import Runners
 from rllib_novelty.bonuses.steps import State
 from rllib_novelty.callbacks.diagnostics import Diagnostics
-from rllib_novelty.callbacks.metrics import FIGURES, TeamMetrics
-from rllib_novelty.config.schema import SOLVED_STREAK, TrialConfig
+from rllib_novelty.callbacks.metrics import FIGURES, TeamMetrics, in_rllibs_words
+from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
-from rllib_novelty.connectors.pipeline import build_pipeline
+from rllib_novelty.connectors.pipeline import Pipeline
 from rllib_novelty.runs.checkpoint import pack, unpack
+from rllib_novelty.runs.initial import initial_checkpoint
+from rllib_novelty.runs.solving import OLDEST_EPISODE, Streak
+from rllib_novelty.seeding import Stream, trial_globals
 
 CHECKPOINT = "checkpoint.safetensors"
-
-
-def own_module(agent: str, *args: Any, **kwargs: Any) -> str:
-    return agent
-
-
-class IPPOConfig(PPOConfig):
-    """RLlib's view of a `TrialConfig`, which stays the one source of the settings."""
-
-    def __init__(self, algo_class: type | None = None) -> None:
-        super().__init__(algo_class=algo_class or IPPO)
-        self.trial: TrialConfig | None = None
-        self.group_observations = True  # off, every sample is its own row: the same update, for comparison
-        self.env_runner_cls = ArrayEnvRunner
-        self.callbacks_class = [TeamMetrics, Diagnostics]
-        ray_private.skip_runner_syncing(self)
-        # A restarted runner would have lost its episodes. The trial fails instead, and resumes exactly.
-        self.restart_failed_env_runners = False
-        self.log_sys_usage = False
-
-    def for_trial(self, trial: TrialConfig) -> Self:
-        self.trial = trial
-        spec = team_spec(trial)
-        self.env_runners(num_env_runners=trial.num_env_runners, create_local_env_runner=True)
-        self.learners(num_learners=0, num_gpus_per_learner=trial.num_gpus)
-        self.multi_agent(policies=set(spec.rl_module_specs), policy_mapping_fn=own_module)
-        return self.rl_module(rl_module_spec=spec)
-
-    def get_default_learner_class(self) -> type:
-        return IPPOLearner
 
 
 class IPPO(PPO):
     """One `train()` samples a batch, puts bonuses and advantages on it, and updates every agent."""
 
+    config: Any
+
     @classmethod
     def get_default_config(cls) -> IPPOConfig:
-        return IPPOConfig()
+        return IPPOConfig(cls)
+
+    def __init__(self, config: Any = None, **kwargs: Any) -> None:
+        given = IPPOConfig.from_state(config) if isinstance(config, dict) and "class" in config else config
+        self._shown_config = given.in_use()
+        self._shown_config.algo_class = type(self)
+        # The trial seeds, evaluates and builds environments itself. Told of these, RLlib would do so as well.
+        inner = self._shown_config.copy(copy_frozen=False)
+        inner.seed = inner.evaluation_interval = inner.env = None
+        # RLlib would call `on_algorithm_init` before the rest of `setup` has run.
+        inner.runner_callbacks, inner.callbacks_class, inner.callbacks_on_algorithm_init = (
+            inner.callbacks_class,
+            RLlibCallback,
+            None,
+        )
+        self._shown_config.freeze()
+        super().__init__(config=inner, **kwargs)
 
     def setup(self, config: IPPOConfig) -> None:
-        super().setup(config)
         torch.set_num_threads(1)
         threadpoolctl.threadpool_limits(1)
         self.trial: TrialConfig = self.config.trial
         self.description = self.trial.task().describe()
-        # The bonuses' state is kept here and nowhere else, whatever the number of runners.
-        self.pipeline = build_pipeline(self.trial, self.description)
+        super().setup(config)
         self.learner: IPPOLearner = ray_private.local_learner(self)
-        self.diagnostics: Diagnostics = next(one for one in self.callbacks if isinstance(one, Diagnostics))
-        self.diagnostics.start(self.description)
+        self._runners = Runners(self.env_runner_group, self.trial)
+        # The bonuses' state is kept here and nowhere else, whatever the number of runners.
+        with trial_globals(self.trial, Stream.LEARNING):
+            self.pipeline = Pipeline(
+                self.trial, self.description, ray_private.learner_pipeline(self.learner).connectors
+            )
+        self._team_metrics, self.diagnostics = TeamMetrics(self.description), Diagnostics(self.description)
         self.batches, self.seconds = 0, 0.0
-        self._streak = 0  # iterations in a row at `stop_at_success`
-        self.last_batch: Batch = {}  # for the callbacks
+        self.remarks: set[str] = set()  # what the user should know of the environment or the bonus
+        self._streak = Streak(self.trial.stop_at_success or math.inf, self.trial.ppo.rollout_length)
+        self.last_batch: Batch = {}
+        if self.trial.init_from:
+            self.set_weights(unpack(self.config.initial_state or initial_checkpoint(self.trial))["weights"])
+        self._inner_config, self.config = self.config, self._shown_config
         self._config_as_dict = self.config.to_dict()
+        self.callbacks = [callback() for callback in force_list(self.config.callbacks_class)]
+        self._call_back("on_algorithm_init")
+
+    @contextmanager
+    def _inner_config_in_place(self) -> Iterator[None]:
+        self.config = self._inner_config
+        try:
+            yield
+        finally:
+            self.config = self._shown_config
 
     @property
     def finished(self) -> bool:
-        return self.batches * self.trial.batch_steps >= self.trial.steps or self._streak >= SOLVED_STREAK
-
-    def train(self) -> dict[str, Any]:
-        result = super().train()
-        reached = result[FIGURES]["success_rate"] >= (self.trial.stop_at_success or math.inf)
-        self._streak = self._streak + 1 if reached else 0
-        result["done"] = self.finished
-        return result
+        return self.batches * self.trial.batch_steps >= self.trial.steps or self._streak.is_complete
 
     def step(self) -> dict[str, Any]:
         start = time.perf_counter()
-        result = super().step()
+        with self._inner_config_in_place():
+            result = super().step()
         self.seconds += time.perf_counter() - start
+        for callback in (self._team_metrics, self.diagnostics):  # the user's callbacks follow, and find the figures
+            callback.on_train_result(result=result, batch=self.last_batch, seconds=self.seconds)
+        figures = result[FIGURES]
+        self._streak.add(figures["success_rate"], figures[OLDEST_EPISODE])
+        if self.trial.evaluation.every:
+            figures |= dict.fromkeys(evaluation.FIGURES, math.nan)
+        if evaluation.is_due(self.trial, self.batches, self._streak.is_complete):
+            result[EVALUATION_RESULTS] = self.evaluate()
+            figures |= result[EVALUATION_RESULTS][FIGURES]
+        result["done"] = self.finished
         return result
 
     def training_step(self) -> None:
-        self.last_batch = batch = self.pipeline(rl_module=self.learner.module, batch=self.sample(), episodes=[])
-        (results,) = self.learner_group.update(batch=batch)
+        self.last_batch = {}  # so that two batches are never in memory at once
+        batch = self.sample()
+        with trial_globals(self.trial, Stream.LEARNING, self.batches):
+            self.last_batch = batch = self.pipeline(
+                rl_module=self.learner.module, batch=batch, metrics=self.metrics
+            )
+            (results,) = self.learner_group.update(batch=batch)
+        batch.pop(columns.VIEWS)
         self.batches += 1
-        for agent, losses in zip(self.description.agents, batch[columns.LOSSES], strict=True):
-            losses.update(results[agent])
+        self.remarks.update(batch[columns.REMARKS])
+        for agent, losses, own in zip(self.description.agents, batch[columns.LOSSES], results, strict=True):
+            losses.update(own)
             for name, value in losses.items():
                 if value is not None and not math.isfinite(value):
                     raise FloatingPointError(
@@ -116,69 +139,96 @@ class IPPO(PPO):
                     )
 
     def sample(self) -> Batch:
-        request = {"iteration": self.batches, "weights": self.learner.module.get_state()}
-        replies = self._on_runners(lambda runner: (runner.sample(**request), runner.get_metrics()))
-        self.metrics.aggregate([metrics for _, metrics in replies], key=ENV_RUNNER_RESULTS)
-        return join([part for part, _ in replies])
+        batch, metrics = self._runners.sample(self.batches, self.learner.module.get_state())
+        self.metrics.aggregate(metrics, key=ENV_RUNNER_RESULTS)
+        return batch
 
-    def _on_runners(self, function: Any) -> list[Any]:
-        """Replies in the order of the environments."""
+    def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """Plays `evaluation.episodes` episodes with sampled actions, and as many with the likeliest ones."""
+        self._call_back("on_evaluate_start")
+        team = self.env_runner.module  # on the CPU. It is handed the weights again before it next samples
+        team.set_state(self.learner.module.get_state())
+        modules = [team[self.trial.module_id(agent)] for agent in range(self.description.num_agents)]
+        figures = evaluation.evaluate(self.trial, modules, self.batches)
+        sampled = {name.removeprefix("evaluation/"): value for name, value in figures.items()}
+        sampled["episodes"] = self.trial.evaluation.episodes
+        result = {FIGURES: figures, ENV_RUNNER_RESULTS: in_rllibs_words(sampled, self.description)}
+        self._call_back("on_evaluate_end", evaluation_metrics=result)
+        return result
 
-        def call(runner: ArrayEnvRunner) -> tuple[int, Any]:
-            try:
-                return runner.worker_index, function(runner)
-            except InputError as error:  # if raised there, RLlib ends the runner, and the cause is lost with it
-                return runner.worker_index, error
+    def _call_back(self, hook: str, **arguments: Any) -> None:
+        functions = getattr(self.config, f"callbacks_{hook}")
+        make_callback(
+            hook, self.callbacks, functions, kwargs={"algorithm": self, "metrics_logger": self.metrics} | arguments
+        )
 
-        replies = self.env_runner_group.foreach_env_runner(call, local_env_runner=not self.trial.num_env_runners)
-        for _, reply in replies:
-            if isinstance(reply, InputError):
-                raise reply
-        if len(replies) < self.trial.num_env_runners:
-            raise ConnectionError("an EnvRunner was lost")
-        return [reply for _, reply in sorted(replies, key=lambda pair: pair[0])]
+    def get_module(self, module_id: str | None = None) -> Any:
+        """The learner's copy, by default of the first agent. A runner's is one update behind until it samples."""
+        return self.learner.module.get(module_id or self.trial.module_id(0))
+
+    def get_weights(self, policies: Collection[str] | None = None) -> State:
+        """Copies, by module: `agent_0`, `agent_1`, ..., or `shared`."""
+        weights = self.learner.module.get_state()
+        return {name: tree.map_structure(np.array, weights[name]) for name in policies or weights}
+
+    def set_weights(self, weights: State) -> None:
+        """Of some or all modules. The runners are handed the learner's weights for every batch."""
+        for name, own in weights.items():
+            self.learner.module[name].load_state_dict(
+                {key: torch.tensor(np.array(array)) for key, array in own.items()}
+            )
 
     def get_state(self, *args: Any, **kwargs: Any) -> State:
         """All that the next iteration depends on, as nested dicts of arrays and numbers."""
-        learner = self.learner.get_state(components=[COMPONENT_RL_MODULE, COMPONENT_OPTIMIZER])
-        samplers = self._on_runners(lambda runner: runner.get_state()[SAMPLER])
         return {
             "batches": self.batches,
             "seconds": self.seconds,
-            "streak": self._streak,
-            "weights": tree.map_structure(np.array, learner[COMPONENT_RL_MODULE]),
-            "optimizers": learner[COMPONENT_OPTIMIZER],
-            "connectors": {type(piece).__name__: piece.get_state() for piece in self.pipeline.connectors},
+            "streak": self._streak.hits,
+            "streak_span": self._streak.span,
+            "has_stopped": self._streak.is_complete,
+            "weights": self.get_weights(),
+            "optimizers": {name: optimizer.get_state() for name, optimizer in self.learner.optimizers.items()},
+            "connectors": self.pipeline.get_state(),
             "diagnostics": self.diagnostics.get_state(),
-            "sampler": tree.map_structure(lambda *parts: np.concatenate(parts), *samplers),
+            "sampler": self._runners.get_state(),
         }
 
     def set_state(self, state: State) -> None:
-        self.batches = int(state["batches"])
+        self.batches, self.seconds = int(state["batches"]), float(state["seconds"])
         ray_private.set_iteration(self, self.batches)
-        self.seconds, self._streak = float(state["seconds"]), int(state["streak"])
-        self.learner.set_state({COMPONENT_RL_MODULE: state["weights"], COMPONENT_OPTIMIZER: state["optimizers"]})
-        for piece in self.pipeline.connectors:
-            piece.set_state(state["connectors"][type(piece).__name__])
+        self._streak.restore(state["streak"], state.get("streak_span"), state.get("has_stopped"))
+        self.set_weights(state["weights"])
+        for name, optimizer in self.learner.optimizers.items():
+            optimizer.set_state(state["optimizers"][name])
+        self.pipeline.set_state(state["connectors"])
         self.diagnostics.set_state(state["diagnostics"])
-        trial, sampler = self.trial, state["sampler"]
+        self._runners.set_state(state["sampler"], self.batches)
 
-        def restore(runner: ArrayEnvRunner) -> None:
-            share = share_of(trial, runner.worker_index)
-            runner.set_state({SAMPLER: tree.map_structure(lambda array: array[share], sampler)})
-
-        self._on_runners(restore)
+    # `save`, `restore` and Tune use these two, which pickle nothing.
 
     def save_checkpoint(self, checkpoint_dir: str | Path) -> None:
-        """RLlib's own would pickle."""
         Path(checkpoint_dir, CHECKPOINT).write_bytes(pack(self.get_state()))
 
     def load_checkpoint(self, checkpoint_dir: str | Path) -> None:
-        self.set_state(unpack(Path(checkpoint_dir, CHECKPOINT).read_bytes()))
+        if Path(checkpoint_dir, CHECKPOINT).exists():
+            self.set_state(unpack(Path(checkpoint_dir, CHECKPOINT).read_bytes()))
+        else:
+            self.restore_from_path(checkpoint_dir)
+        make_callback(
+            "on_checkpoint_loaded",
+            self.callbacks,
+            self.config.callbacks_on_checkpoint_loaded,
+            kwargs={"algorithm": self},
+        )
 
-    def get_module(self, module_id: str = "agent_0") -> Any:
-        """The learner's copy: a runner's is one update behind until it samples again."""
-        return self.learner.module.get(module_id)
+    # `save_to_path` and `from_checkpoint` are RLlib's own, and pickle the config and that same state.
+
+    def get_checkpointable_components(self) -> list:
+        return []
+
+    def restore_from_path(self, path: str | Path, *args: Any, **kwargs: Any) -> None:
+        """`Algorithm`'s would go on to synchronise connectors that array runners do not have."""
+        Checkpointable.restore_from_path(self, path, *args, **kwargs)
 
     def get_auto_filled_metrics(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """As `Algorithm`'s, which turns the frozen config into a dict anew for every result."""

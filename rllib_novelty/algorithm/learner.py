@@ -1,117 +1,105 @@
-"""The Learner: every agent takes its PPO epochs on its own batch."""
+"""The Learner: each set of weights takes its PPO epochs on the batches of the agents that use it."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import torch
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 
-from rllib_novelty.algorithm import loss
 from rllib_novelty.algorithm.module import ActorCritic
-from rllib_novelty.bonuses.steps import State
-from rllib_novelty.config.schema import Ppo
+from rllib_novelty.algorithm.objectives import PolicyData, ValueData, policy_objective, value_objective
+from rllib_novelty.config.schedules import value_at
+from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
 from rllib_novelty.networks.adam import Adam
-from rllib_novelty.networks.mlp import log_softmax, masked
 
 ADAM_EPSILON = 1e-5
-LOSSES = "policy_loss", "value_loss", "entropy"
 
 
-class Objective:
-    """One agent's batch, summed up by row once, for all the epochs."""
+def policy_data(module: ActorCritic, batch: Batch, agent: int) -> PolicyData:
+    """Normalises the agent's advantages, and sums them for each row, action and sign."""
+    view, trained = module.view(batch, agent, "actor"), batch[columns.TRAINED][agent].ravel()
+    samples = (
+        view.before.ravel(),
+        batch[columns.STEPS][agent].actions.ravel(),
+        batch[columns.ADVANTAGES][agent].ravel(),
+    )
+    rows, actions, advantages = samples if trained.all() else (column[trained] for column in samples)
+    if module.trial.ppo.optimistic:
+        advantages = np.maximum(advantages, 0)
+    advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-5)
+    masks, shape = module.masks(batch, agent), (view.num_rows, int(module.action_space.n), 2)
+    places = (rows * shape[1] + actions) * 2 + (advantages < 0)
+    sums = np.bincount(places, advantages, minlength=np.prod(shape)).reshape(shape) / len(rows)
+    shares = np.bincount(rows, minlength=view.num_rows) / len(rows)
+    return PolicyData(view.inputs, masks, shares, sums[..., 0].copy(), sums[..., 1].copy())
 
-    def __init__(self, module: ActorCritic, batch: Batch, agent: int, ppo: Ppo, grouped: bool = True) -> None:
-        steps, values = batch[columns.STEPS][agent], batch[columns.VALUES][agent]
-        self._actor_inputs, rows = module.inputs(batch, agent, "actor")
-        self._critic_inputs = module.inputs(batch, agent, "critic")[0] if ppo.recurrent else self._actor_inputs
-        self._masks = module.masks(steps)
-        actions, advantages, targets = (
-            column.ravel()
-            for column in (steps.actions, batch[columns.ADVANTAGES][agent], batch[columns.VALUE_TARGETS][agent])
-        )
-        if not (trained := batch[columns.TRAINED][agent].ravel()).all():
-            rows, actions, advantages, targets = (
-                rows[trained],
-                actions[trained],
-                advantages[trained],
-                targets[trained],
-            )
-        if not grouped and not ppo.recurrent:
-            self._actor_inputs = self._critic_inputs = self._actor_inputs.take(rows)
-            values, self._masks, rows = values[rows], self._masks[rows], np.arange(len(rows), dtype=np.int32)
-        advantages = loss.normalised(np.maximum(advantages, 0) if ppo.optimistic else advantages)
-        self._module, self._ppo = module, ppo
-        self._advantages = loss.group(rows, actions, advantages, len(values), module.action_space.n)
-        self._targets = loss.sort_by_row(rows, targets, len(values))
-        self._old_values = values
-        self._old_log_p: np.ndarray | None = None
 
-    def backward(self) -> tuple[float, float, float]:
-        """Put gradients on both networks, and return the policy loss, the value loss and the entropy."""
-        logits, backward = self._module.actor(self._actor_inputs)
-        log_p = log_softmax(masked(logits, self._masks))
-        if self._old_log_p is None:  # the first epoch still has the weights that sampled the batch
-            self._old_log_p = log_p
-        ratios = np.exp(np.minimum(log_p - self._old_log_p, 50))  # bounded for actions that no sample took
-        policy_loss, entropy, gradient = loss.policy_loss(
-            log_p, np.exp(log_p), ratios, self._advantages, self._ppo.clip, self._ppo.entropy_coef
-        )
-        backward(gradient)
+def value_data(module: ActorCritic, batch: Batch, agent: int, critic: str) -> ValueData:
+    view, estimate = module.view(batch, agent, critic), batch[columns.ESTIMATES][critic][agent]
+    samples, fitted = (view.before.ravel(), estimate.targets.ravel()), estimate.fitted.ravel()
+    rows, targets = samples if fitted.all() else (column[fitted] for column in samples)
+    return ValueData(view.inputs, estimate.values, rows, targets)
 
-        values, backward = self._module.critic(self._critic_inputs)
-        value_loss, gradient = loss.value_loss(values.ravel(), self._old_values, *self._targets, self._ppo.clip)
-        backward(gradient)
-        return policy_loss, value_loss, entropy
+
+def objectives(module: ActorCritic, batch: Batch, agent: int) -> list[Any]:
+    """The actor's, then each critic's."""
+    ppo = module.trial.ppo
+    entropy_coef = value_at(ppo.entropy_coef, batch[columns.ENV_STEPS])
+    found = [policy_objective(module.actor, policy_data(module, batch, agent), ppo.clip, entropy_coef)]
+    for critic, loss_name in module.critics.items():
+        data = value_data(module, batch, agent, critic)
+        found.append(value_objective(getattr(module, critic), data, ppo.clip, loss_name))
+    return found
 
 
 class IPPOLearner(TorchLearner):
-    def configure_optimizers_for_module(self, module_id: str, config: Any = None) -> None:
-        ppo: Ppo = self.config.trial.ppo
-        for name in ("actor", "critic"):
-            parameters = list(getattr(self.module[module_id], name).parameters())
-            optimizer = Adam(parameters, lr=ppo.lr, epsilon=ADAM_EPSILON, max_norm=ppo.grad_clip)
-            self.register_optimizer(
-                module_id=module_id, optimizer_name=name, optimizer=optimizer, params=parameters
-            )
-
-    def update(self, batch: Batch | None = None, *, training_data: Any = None, **kwargs: Any) -> State:
-        """Returns each agent's losses, as means over the epochs. RLlib's minibatch loop has no part in this."""
-        batch, ppo = batch or training_data.batch, self.config.trial.ppo
-        results: State = {}
-        for agent in range(len(batch[columns.STEPS])):
-            name = f"agent_{agent}"
-            if not batch[columns.TRAINED][agent].any():
-                results[name] = dict.fromkeys(LOSSES)
-                continue
-            objective = Objective(self.module[name], batch, agent, ppo, self.config.group_observations)
-            optimizers = [optimizer for _, optimizer in self.get_optimizers_for_module(name)]
-            losses = []
-            for _ in range(ppo.epochs):
-                losses.append(objective.backward())
-                for optimizer in optimizers:
-                    optimizer.step()
-            means = np.mean(losses, axis=0).tolist()
-            results[name] = dict(zip(LOSSES, means, strict=True))
-        return results
-
-    def compute_loss_for_module(self, **kwargs: Any) -> torch.Tensor:
-        raise TypeError("only RLlib's minibatch loop asks for this; here the losses are `Objective`'s")
-
-    def _optimizers_by_name(self) -> dict[str, Adam]:
-        return {
-            f"{module_id}_{name}": optimizer
-            for module_id in list(self.module.keys())
-            for name, optimizer in self.get_optimizers_for_module(module_id)
+    def configure_optimizers(self) -> None:
+        """One for each network. RLlib is not told of them, since it would insist on `torch.optim`'s."""
+        ppo = self.config.trial.ppo
+        self.optimizers = {
+            f"{module_id}_{name}": Adam(getattr(module, name).parameters(), 0.0, ADAM_EPSILON, ppo.grad_clip)
+            for module_id, module in self.module.items()
+            for name in ("actor", *module.critics)
         }
 
-    def _get_optimizer_state(self) -> State:
-        return {name: optimizer.get_state() for name, optimizer in self._optimizers_by_name().items()}
+    def update(
+        self, batch: Batch | None = None, *, training_data: Any = None, **kwargs: Any
+    ) -> list[dict[str, Any]]:
+        """Returns each agent's losses, as means over the epochs. RLlib's minibatch loop has no part in this."""
+        batch, trial = batch or training_data.batch, self.config.trial
+        results: list[dict[str, Any]] = []
+        users = defaultdict(list)  # of each set of weights
+        for agent, trained in enumerate(batch[columns.TRAINED]):
+            module_id = trial.module_id(agent)
+            results.append(dict.fromkeys(("policy_loss", *self.module[module_id].critics.values(), "entropy")))
+            if trained.any():
+                users[module_id].append(agent)
+        for module_id, agents in users.items():
+            for agent, losses in self._train(trial, module_id, agents, batch).items():
+                results[agent].update(losses)
+        return results
 
-    def _set_optimizer_state(self, state: State) -> None:
-        for name, optimizer in self._optimizers_by_name().items():
-            optimizer.set_state(state[name])
+    def _train(
+        self, trial: TrialConfig, module_id: str, agents: list[int], batch: Batch
+    ) -> dict[int, dict[str, float]]:
+        """Shared weights get the sum of their agents' gradients."""
+        module = self.module[module_id]
+        optimizers = [self.optimizers[f"{module_id}_{name}"] for name in ("actor", *module.critics)]
+        team = [(agent, objective) for agent in agents for objective in objectives(module, batch, agent)]
+        totals: dict[int, dict[str, Any]] = {agent: defaultdict(float) for agent in agents}
+        for _ in range(trial.ppo.epochs):
+            for agent, objective in team:
+                for name, value in objective.backward().items():
+                    totals[agent][name] += value
+            for optimizer in optimizers:
+                optimizer.step(value_at(trial.ppo.lr, batch[columns.ENV_STEPS]))
+        return {
+            agent: {name: float(total) / trial.ppo.epochs for name, total in own.items()}
+            for agent, own in totals.items()
+        }
 
-    def _check_registered_optimizer(self, optimizer: Any, params: Any) -> None:
-        """RLlib would insist on a `torch.optim.Optimizer`: `Adam` says why it is not one."""
+    def compute_loss_for_module(self, **kwargs: Any) -> torch.Tensor:
+        raise TypeError("only RLlib's minibatch loop asks for this; here the losses are those of `objectives`")

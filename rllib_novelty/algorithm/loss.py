@@ -1,99 +1,42 @@
-"""PPO's losses over rows, each with its gradient. A row stands for all the samples that share its observation.
+"""PPO's loss in plain torch, for any network on any device.
 
-They are compiled because each runs 20 times an iteration, on arrays too small for torch to pay. The tests hold
-them to the textbook loss over single samples, differentiated by autograd.
+A network runs once for each distinct observation, a row. The policy's loss is linear in the advantages, so those of
+a row are summed for each action beforehand. That gives the gradient of the textbook's loss over single samples.
 """
 
-import numpy as np
-from numba import njit
+import torch
+from torch import nn
+
+from rllib_novelty.networks.masks import masked_logits
 
 HUBER_DELTA = 10.0
+LARGEST_LOG_RATIO = 50.0  # it bounds the ratio of an action that no sample took
 
 
-def normalised(advantages: np.ndarray) -> np.ndarray:
-    return (advantages - advantages.mean()) / (advantages.std() + 1e-5)
+def log_policy(logits: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
+    return masked_logits(logits, masks).log_softmax(dim=-1)
 
 
-@njit(cache=True)
-def group(
-    rows: np.ndarray, actions: np.ndarray, advantages: np.ndarray, num_rows: int, num_actions: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From samples to each row's share of the batch, and of its positive and its negative advantages by action.
-
-    The signs are kept apart because the clip treats them differently.
-    """
-    shares, signed = np.zeros(num_rows), np.zeros((2, num_rows, num_actions))
-    weight = 1 / len(rows)
-    for sample in range(len(rows)):
-        shares[rows[sample]] += weight
-        signed[int(advantages[sample] < 0), rows[sample], actions[sample]] += weight * advantages[sample]
-    return shares, signed[0], signed[1]
-
-
-@njit(cache=True, error_model="numpy")
 def policy_loss(
-    log_p: np.ndarray,
-    p: np.ndarray,
-    ratios: np.ndarray,
-    grouped: tuple[np.ndarray, np.ndarray, np.ndarray],
-    clip: float,
-    entropy_coef: float,
-) -> tuple[float, float, np.ndarray]:
-    """The clipped surrogate loss, the entropy, and the logits' gradient of `loss - entropy_coef * entropy`.
+    log_p: torch.Tensor, old_log_p: torch.Tensor, gains: torch.Tensor, costs: torch.Tensor, clip: float
+) -> torch.Tensor:
+    """The mean over samples of `-min(ratio * A, clip(ratio) * A)`. All four tensors are [row, action].
 
-    `log_p`, `p` and `ratios` are [action, row]; the gradient is [row, action].
+    `gains` sums the positive advantages and `costs` the negative ones, each over the number of samples. They are
+    kept apart because the `min` clips the ratio from above for the one, and from below for the other.
     """
-    shares, positive, negative = grouped
-    gradient, pull = np.empty(positive.shape, np.float32), np.empty(len(p))
-    loss = mean_entropy = 0.0
-    for row in range(len(shares)):
-        entropy = total_pull = 0.0
-        for action in range(len(p)):
-            ratio, gain, cost = ratios[action, row], positive[row, action], negative[row, action]
-            entropy -= p[action, row] * log_p[action, row]
-            pull[action] = 0.0
-            if gain != 0 or cost != 0:
-                loss -= gain * min(ratio, 1 + clip) + cost * max(ratio, 1 - clip)
-                pull[action] = ratio * (gain * (ratio < 1 + clip) + cost * (ratio > 1 - clip))
-                total_pull += pull[action]
-        mean_entropy += shares[row] * entropy
-        for action in range(len(p)):
-            spread = entropy_coef * shares[row] * (log_p[action, row] + entropy)
-            gradient[row, action] = p[action, row] * (total_pull + spread) - pull[action]
-    return loss, mean_entropy, gradient
+    ratio = (log_p - old_log_p).clamp(max=LARGEST_LOG_RATIO).exp()
+    return -(gains * ratio.clamp(max=1 + clip) + costs * ratio.clamp(min=1 - clip)).sum()
 
 
-@njit(cache=True)
-def sort_by_row(rows: np.ndarray, targets: np.ndarray, num_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Bounds [row + 1] and targets, such that `targets[bounds[row]:bounds[row + 1]]` are that row's."""
-    bounds = np.zeros(num_rows + 2, np.int64)
-    for row in rows:
-        bounds[row + 2] += 1
-    bounds, ordered = np.cumsum(bounds), np.empty_like(targets)
-    for sample, row in enumerate(rows):
-        ordered[bounds[row + 1]] = targets[sample]
-        bounds[row + 1] += 1
-    return bounds[:-1], ordered
+def entropy(log_p: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:
+    """The mean over samples, of which `shares` [row] gives each row's part."""
+    return -shares @ (log_p.exp() * log_p).sum(dim=-1)
 
 
-@njit(cache=True, fastmath={"contract", "reassoc", "nsz"})
-def value_loss(
-    values: np.ndarray, old_values: np.ndarray, bounds: np.ndarray, targets: np.ndarray, clip: float
-) -> tuple[float, np.ndarray]:
-    """The mean of `max(h(V - R), h(V_old + clip(V - V_old) - R))` for Huber's h, and its gradient [row, 1]."""
-    gradient, delta, half = np.empty((len(values), 1), np.float32), np.float32(HUBER_DELTA), np.float32(0.5)
-    loss = 0.0
-    for row in range(len(values)):
-        value, moved = values[row], values[row] - old_values[row]
-        held = value if abs(moved) <= clip else np.float32(old_values[row] + np.sign(moved) * clip)
-        row_loss = slope = np.float32(0)
-        for sample in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
-            error, held_error = value - targets[sample], held - targets[sample]
-            free = abs(error) >= abs(held_error)  # h grows with the size of its argument
-            size = abs(error) if free else abs(held_error)
-            inner = size if size < delta else delta
-            row_loss += inner * (size - half * inner)
-            slope += np.copysign(inner, error) if free else np.float32(0)
-        loss += float(row_loss)
-        gradient[row, 0] = slope / len(targets)
-    return loss / len(targets), gradient
+def value_loss(values: torch.Tensor, old_values: torch.Tensor, targets: torch.Tensor, clip: float) -> torch.Tensor:
+    """The larger of the Huber losses of the value, and of the value held near its old one. All are [sample]."""
+    clipped = values.clamp(old_values - clip, old_values + clip)
+    free_loss = nn.functional.huber_loss(values, targets, reduction="none", delta=HUBER_DELTA)
+    clipped_loss = nn.functional.huber_loss(clipped, targets, reduction="none", delta=HUBER_DELTA)
+    return torch.maximum(free_loss, clipped_loss).mean()

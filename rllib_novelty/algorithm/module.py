@@ -1,6 +1,6 @@
-"""One agent's actor and critic, as an RLModule."""
+"""One agent's actor and critic, or the whole team's if they are shared, as an RLModule."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,107 +12,153 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 
 from novelty_envs.batched import RUNNING
 from novelty_envs.parallel import spaces_of
-from rllib_novelty.bonuses.steps import Steps
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch, Values
-from rllib_novelty.networks.mlp import MASKED, Encoding, Inputs, Mlp, log_softmax, masked
-from rllib_novelty.networks.recurrent import Recurrent, Sequences
+from rllib_novelty.networks.building import ACTOR_GAIN, CRITIC_GAIN, build_network
+from rllib_novelty.networks.inputs import InputLayout
+from rllib_novelty.networks.masks import log_softmax, masked_logits
+from rllib_novelty.networks.mlp import Blocks, has_kernels
+from rllib_novelty.networks.recurrent import Sequences
 from rllib_novelty.seeding import Stream, generator
 
 
-class ActorCritic(TorchRLModule, ValueFunctionAPI):
-    NETWORK: Any = Mlp
+class View(NamedTuple):
+    """One agent's batch, as one of its networks sees it."""
 
+    inputs: Any  # a tensor [row, size]; or `Blocks` of it, for the compiled passes; or `Sequences`, for a GRU
+    num_rows: int  # of the network's output
+    before: np.ndarray  # [time, env]: the row of that output for each sample
+    after: np.ndarray  # [time, env]: the row of the inputs that each step led to
+
+
+class ActorCritic(TorchRLModule, ValueFunctionAPI):
     def setup(self) -> None:
-        config: TrialConfig = self.model_config["trial"]
-        env, model = config.task().describe(), config.model
-        self.encoding = Encoding.of(env, model.sines)
+        self.trial: TrialConfig = self.model_config["trial"]
+        self.uses_kernels: bool = self.model_config.get("kernels", True)
+        self.groups_observations: bool = self.model_config.get("grouped", True)
+        env = self.trial.task().describe()
         self.mask_columns = env.mask_columns
-        rng = generator(config.seed, Stream.POLICY, self.model_config["agent"])
-        self.actor, self.critic = (
-            self.NETWORK(
-                self.encoding.size, model.hidden, size, head_gain=gain, layer_norm=model.layer_norm, rng=rng
-            )
-            for size, gain in ((env.num_actions, 0.01), (1, 1.0))
-        )
+        self.actor_layout = InputLayout(self.trial, env, sees_team=False)
+        self.critic_layout = InputLayout(self.trial, env, sees_team=self.trial.ppo.critic == "central")
+        rng = generator(self.trial.seed, Stream.POLICY, self.model_config["agent"])
+        self.actor: Any = build_network(self.trial, self.actor_layout, env.num_actions, ACTOR_GAIN, rng)
+        self.critic: Any = build_network(self.trial, self.critic_layout, 1, CRITIC_GAIN, rng)
+        self.critics = {
+            "critic": "value_loss"
+        }  # each critic's attribute, and the name under which its loss is logged
 
     @property
     def _device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def inputs(self, batch: Batch, agent: int, network: str) -> tuple[Any, np.ndarray]:
-        """What the `actor` or the `critic` takes for this batch, and the row of its output for each sample."""
-        steps = batch[columns.STEPS][agent]
-        return Inputs(self.encoding(steps.observations), self._device), steps.before.ravel()
+    def view(self, batch: Batch, agent: int, network: str) -> View:
+        """For the `actor` or a critic.
 
-    def masks(self, steps: Steps) -> np.ndarray:
+        It is kept with the batch, and networks that take the same inputs share it.
+        """
+        layout = self.actor_layout if network == "actor" else self.critic_layout
+        views = batch.setdefault(columns.VIEWS, {})
+        is_alike_for_all = layout.sees_team and not self.trial.ppo.share_weights
+        if (key := (None if is_alike_for_all else agent, layout.sees_team)) not in views:
+            views[key] = self._new_view(batch, agent, layout)
+        return views[key]
+
+    def _new_view(self, batch: Batch, agent: int, layout: InputLayout) -> View:
+        steps = batch[columns.STEPS][agent]
+        observations, before, after = [steps.observations], steps.before, steps.after
+        if layout.sees_team:
+            observations, before, after = columns.joint_observations(batch)
+        rows = layout(observations, agent)
+        if not self.groups_observations:  # every sample is its own row: the same update, for comparison
+            numbers = np.arange(before.size, dtype=np.int32).reshape(before.shape)
+            rows, before, after = rows[np.append(before, after)], numbers, numbers + before.size
+        is_compiled = self.uses_kernels and has_kernels(self.actor)
+        return View(
+            Blocks(rows) if is_compiled else torch.from_numpy(rows).to(self._device), len(rows), before, after
+        )
+
+    def masks(self, batch: Batch, agent: int) -> np.ndarray:
         """For each row of the actor's output."""
-        return steps.observations[:, self.mask_columns] != 0
-
-    @torch.no_grad()
-    def values(self, batch: Batch, agent: int) -> Values:
         steps = batch[columns.STEPS][agent]
-        by_row = self.critic(self.inputs(batch, agent, "critic")[0]).outputs.ravel()
-        return Values(by_row, by_row.take(steps.before), by_row.take(steps.after))
+        masks = steps.observations[:, self.mask_columns] != 0
+        return masks if self.groups_observations else masks[np.append(steps.before, steps.after)]
 
     @torch.no_grad()
+    def _outputs(self, network: str, view: View) -> np.ndarray:
+        if isinstance(view.inputs, Blocks):
+            return getattr(self, network).compiled_pass(view.inputs).outputs
+        return getattr(self, network)(view.inputs).cpu().numpy()
+
+    def values(self, batch: Batch, agent: int, critic: str = "critic") -> Values:
+        view = self.view(batch, agent, critic)
+        by_row = self._outputs(critic, view).ravel()
+        return Values(by_row, by_row.take(view.before), by_row.take(view.after))
+
     def log_probabilities(self, batch: Batch, agent: int) -> np.ndarray:
         """Of the actions taken, [time, env]."""
-        (inputs, rows), steps = self.inputs(batch, agent, "actor"), batch[columns.STEPS][agent]
-        log_p = log_softmax(masked(self.actor(inputs).outputs, self.masks(steps)))
-        return log_p[steps.actions, rows.reshape(steps.actions.shape)]
+        view = self.view(batch, agent, "actor")
+        log_p = log_softmax(self._outputs("actor", view), self.masks(batch, agent))
+        return log_p[batch[columns.STEPS][agent].actions, view.before]
 
-    # RLlib's own interface, in plain torch: with it, stock runners and learners can use this module too.
+    # RLlib's own interface: with it, stock runners and learners can use this module too. Where weights are shared,
+    # the batch says whose observations it holds, under `agent`. A central critic takes every agent's, as
+    # `team_obs`.
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-        return {Columns.ACTION_DIST_INPUTS: self._masked(self.actor.plain(self._encoded(batch)), batch)}
+        return {
+            Columns.ACTION_DIST_INPUTS: self._masked(self.actor(self._encoded(batch, self.actor_layout)), batch)
+        }
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> torch.Tensor:
-        return self.critic.plain(self._encoded(batch)).squeeze(-1)
+        return self.critic(self._encoded(batch, self.critic_layout)).squeeze(-1)
 
     def _masked(self, logits: torch.Tensor, batch: dict[str, Any]) -> torch.Tensor:
-        masks = batch[Columns.OBS][..., self.mask_columns]
-        return logits.masked_fill(masks == 0, float(MASKED)) if masks.numel() else logits
+        return masked_logits(logits, batch[Columns.OBS][..., self.mask_columns])
 
-    def _encoded(self, batch: dict[str, Any]) -> torch.Tensor:
-        observations = batch[Columns.OBS]
-        encoded = torch.from_numpy(self.encoding(observations.flatten(0, -2).cpu().numpy()))
-        return encoded.view(*observations.shape[:-1], -1).to(self._device)
+    def _encoded(self, batch: dict[str, Any], layout: InputLayout) -> torch.Tensor:
+        """[n, size], with all leading axes as one."""
+        seen = batch["team_obs"] if layout.sees_team else [batch[Columns.OBS]]
+        agent = batch["agent"] if self.trial.ppo.share_weights else 0
+        return torch.from_numpy(layout([own.flatten(0, -2).cpu().numpy() for own in seen], agent)).to(self._device)
 
 
 class RecurrentActorCritic(ActorCritic):
     """Every sample is its own row here, since what a network gives depends on what came before."""
 
-    NETWORK = Recurrent
+    def setup(self) -> None:
+        super().setup()
+        self.groups_observations = True  # for the layers ahead of the GRU
+        for name in ("actor", *self.critics):
+            getattr(self, name).uses_kernels = self.uses_kernels
 
-    def inputs(self, batch: Batch, agent: int, network: str) -> tuple[Any, np.ndarray]:
-        steps, rows = batch[columns.STEPS][agent], super().inputs(batch, agent, network)[0]
-        start = batch[columns.ACTOR_STATE if network == "actor" else columns.CRITIC_STATE][agent]
-        sequences = Sequences(rows, steps.before, steps.first, np.ascontiguousarray(start.T))
-        return sequences, np.arange(steps.before.size, dtype=np.int32)
+    def view(self, batch: Batch, agent: int, network: str) -> View:
+        inputs, _, before, after = super().view(batch, agent, network)
+        start = batch[columns.ACTOR_STATE] if network == "actor" else batch[columns.CRITIC_STATES][network]
+        sequences = Sequences(
+            inputs, before, batch[columns.STEPS][agent].first, np.ascontiguousarray(start[agent].T)
+        )
+        return View(sequences, before.size, np.arange(before.size, dtype=np.int32).reshape(before.shape), after)
 
-    def masks(self, steps: Steps) -> np.ndarray:
-        return super().masks(steps)[steps.before.ravel()]
+    def masks(self, batch: Batch, agent: int) -> np.ndarray:
+        return super().masks(batch, agent)[batch[columns.STEPS][agent].before.ravel()]
 
     @torch.no_grad()
-    def values(self, batch: Batch, agent: int) -> Values:
+    def values(self, batch: Batch, agent: int, critic: str = "critic") -> Values:
         """Where the next sample is not what a step led to, the critic takes one more step to bootstrap from."""
-        sequences, after = self.inputs(batch, agent, "critic")[0], batch[columns.STEPS][agent].after
-        projected, _ = self.critic.project(sequences.inputs)
-        states = self.critic.states(projected, sequences)
-        values = self.critic.read(states).squeeze(-1).cpu().numpy()
+        view, network = self.view(batch, agent, critic), getattr(self, critic)
+        projected = network.body(view.inputs.inputs)
+        states = network.states(projected, view.inputs)
+        values = network.read(states).squeeze(-1).cpu().numpy()
         next_values, cut = np.roll(values, -1, axis=0), batch[columns.ENDINGS][agent] != RUNNING
         cut[-1] = True
-        next_values[cut] = (
-            self.critic.read(self.critic.step(projected[after[cut]], states[cut])).cpu().numpy().ravel()
-        )
+        next_values[cut] = network.read(network.step(projected[view.after[cut]], states[cut])).cpu().numpy().ravel()
         return Values(values.ravel(), values, next_values, states[-1].T.cpu().numpy().copy())
 
     # RLlib's own interface, for batches [sequence, time].
 
     def get_initial_state(self) -> dict[str, torch.Tensor]:
-        return dict.fromkeys(("actor", "critic"), torch.zeros(self.actor.loop.in_features))
+        return dict.fromkeys(("actor", "critic"), torch.zeros(self.trial.model.hidden))
 
     def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
         states = {name: self._unroll(name, batch) for name in ("actor", "critic")}
@@ -126,24 +172,26 @@ class RecurrentActorCritic(ActorCritic):
         return self.critic.read(self._unroll("critic", batch) if embeddings is None else embeddings).squeeze(-1)
 
     def _unroll(self, name: str, batch: dict[str, Any]) -> torch.Tensor:
-        network: Recurrent = getattr(self, name)
-        projected = network.body.plain(self._encoded(batch)).transpose(0, 1)
+        network, layout = getattr(self, name), getattr(self, f"{name}_layout")
+        projected = (
+            network.body(self._encoded(batch, layout)).unflatten(0, batch[Columns.OBS].shape[:2]).transpose(0, 1)
+        )
         never = projected.new_zeros(projected.shape[:2], dtype=torch.bool)
         return network.unroll(projected, never, batch[Columns.STATE_IN][name]).transpose(0, 1)
 
 
-def team_spec(config: TrialConfig) -> MultiRLModuleSpec:
-    """A module for each agent, under the agent's name. They share nothing."""
+def team_spec(config: TrialConfig, **options: bool) -> MultiRLModuleSpec:
+    """A module for each agent, or one for all. `kernels=False` and `grouped=False` are for tests and benchmarks."""
     env = config.task().describe()
     observation_space, action_space = spaces_of(env)
     return MultiRLModuleSpec(
         rl_module_specs={
-            name: RLModuleSpec(
+            config.module_id(agent): RLModuleSpec(
                 module_class=RecurrentActorCritic if config.ppo.recurrent else ActorCritic,
                 observation_space=observation_space,
                 action_space=action_space,
-                model_config={"trial": config, "agent": agent, "max_seq_len": config.ppo.rollout_length},
+                model_config={"trial": config, "agent": agent, "max_seq_len": config.ppo.rollout_length} | options,
             )
-            for agent, name in enumerate(env.agents)
+            for agent in range(1 if config.ppo.share_weights else env.num_agents)
         }
     )

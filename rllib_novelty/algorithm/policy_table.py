@@ -1,10 +1,14 @@
 """One agent's policy as a table that grows while a batch is sampled."""
 
-import numpy as np
-from numba import njit
+from collections.abc import Callable
 
-from rllib_novelty.networks.kernels import evaluate
-from rllib_novelty.networks.mlp import MASKED
+import numpy as np
+
+from novelty_envs.compiling import compiled
+from rllib_novelty.networks.masks import MASKED
+
+Evaluate = Callable[[np.ndarray, int, int, np.ndarray], None]  # (observations, start, stop, outputs to write)
+GREEDY = -1.0  # in place of a uniform number: take the likeliest action
 
 
 class PolicyTable:
@@ -20,19 +24,18 @@ class PolicyTable:
         self._bits = self._observations.view(np.uint32)
         self._slots = np.empty(1 << (2 * capacity).bit_length(), np.int32)
         self.outputs = np.empty((capacity, num_outputs), np.float32)
-        self._network: tuple = ()
         self._size = 0
 
-    def clear(self, network: tuple) -> None:
-        """Start again, for the weights in `network`, which comes from `Mlp.frozen`."""
-        self._network, self._size = network, 0
+    def clear(self, evaluate: Evaluate) -> None:
+        """Start again, for other weights."""
+        self._evaluate, self._size = evaluate, 0
         self._slots.fill(-1)
 
     def look_up(self, bits: np.ndarray, rows: np.ndarray) -> None:
         """Write to `rows` [env] the numbers of observations [env, size], whose float32s come viewed as uint32."""
         size = _number(bits, self._bits, self._slots, self._size, rows)
         if size > self._size:
-            evaluate(self._network, self._observations, self._size, size, self.outputs)
+            self._evaluate(self._observations, self._size, size, self.outputs)
             if self._masks:
                 softmax(self.outputs, self._observations, self._masks.start, self._masks.stop, self._size, size)
             self._size = size
@@ -45,7 +48,7 @@ class PolicyTable:
 # These three run for every agent at every step, on too little data for NumPy to pay.
 
 
-@njit(cache=True)
+@compiled
 def _number(bits: np.ndarray, known: np.ndarray, slots: np.ndarray, size: int, rows: np.ndarray) -> int:
     """Find or append each of `bits` in `known[:size]`, through an open-addressed hash. Returns the new size."""
     width, mask = bits.shape[1], len(slots) - 1
@@ -73,7 +76,7 @@ def _number(bits: np.ndarray, known: np.ndarray, slots: np.ndarray, size: int, r
     return size
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def softmax(table: np.ndarray, rows: np.ndarray, mask_start: int, mask_stop: int, start: int, stop: int) -> None:
     """Turn `table[start:stop]` from logits into probabilities, under the masks in `rows`."""
     for row in range(start, stop):
@@ -88,10 +91,13 @@ def softmax(table: np.ndarray, rows: np.ndarray, mask_start: int, mask_stop: int
             table[row, action] /= total
 
 
-@njit(cache=True)
+@compiled
 def draw(probabilities: np.ndarray, rows: np.ndarray, uniforms: np.ndarray, actions: np.ndarray) -> None:
     """Sample an action for each of `rows` [env], by inverting the distribution at `uniforms` [env]."""
     for env in range(len(rows)):
+        if uniforms[env] == GREEDY:
+            actions[env] = probabilities[rows[env]].argmax()
+            continue
         below, chosen = 0.0, 0
         for action in range(probabilities.shape[1] - 1):
             below += probabilities[rows[env], action]

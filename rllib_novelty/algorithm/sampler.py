@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from novelty_envs.batched import RUNNING, Task
+from novelty_envs.compiling import compiled
 from rllib_novelty.algorithm.actors import RecurrentActor, TableActor
 from rllib_novelty.bonuses.steps import State, Steps, distinct_rows
 from rllib_novelty.connectors import columns
@@ -20,10 +20,10 @@ class Sampler:
         hidden = len(modules[0].get_initial_state().get("actor", ()))
         self._actor_states = np.zeros((len(modules), num_envs, hidden), np.float32)
         self._actors: list[TableActor | RecurrentActor] = [
-            RecurrentActor(module, self._description, capacity, state)
+            RecurrentActor(module, agent, self._description, capacity, state)
             if hidden
-            else TableActor(module, self._description, capacity)
-            for module, state in zip(modules, self._actor_states, strict=True)
+            else TableActor(module, agent, self._description, capacity)
+            for agent, (module, state) in enumerate(zip(modules, self._actor_states, strict=True))
         ]
         self._opening = np.ones((len(modules), num_envs), bool)
         self._returns, self._lengths = np.zeros((2, num_envs))
@@ -32,7 +32,8 @@ class Sampler:
         """One step of every environment for each of `uniforms` [time, agent, env]. Episodes carry on."""
         env, (length, _, num_envs) = self.env, uniforms.shape
         before, after, actions = np.empty((3, *uniforms.shape), np.int32)
-        rewards, endings = np.empty(uniforms.shape, np.float32), np.empty(uniforms.shape, np.int8)
+        rewards, endings = np.empty(uniforms.shape, env.rewards.dtype), np.empty(uniforms.shape, np.int8)
+        shaping = None if env.shaping is None else np.empty(uniforms.shape, np.float32)
         outcomes, milestones = np.empty((length, num_envs), np.int8), np.empty((length, num_envs), np.int32)
         team = list(zip(range(len(self._actors)), self._actors, env.observations.view(np.uint32), strict=True))
         actor_states = self._actor_states.transpose(0, 2, 1).copy()
@@ -53,6 +54,8 @@ class Sampler:
             for agent, actor, seen in team:
                 actor.table.look_up(seen, after[time, agent])
             rewards[time], outcomes[time], milestones[time] = env.rewards, env.outcomes, env.milestones_reached
+            if shaping is not None:
+                shaping[time] = env.shaping
             opening = endings[time] = env.endings.copy()
             if was_reset:
                 env.reset(outcomes[time])
@@ -68,14 +71,15 @@ class Sampler:
         return {
             columns.STEPS: steps,
             columns.ACTED: np.stack(acted),
-            columns.EXTRINSIC: rewards.transpose(1, 0, 2),
+            columns.EXTRINSIC: rewards.transpose(1, 0, 2).astype(np.float32),
             columns.OUTCOMES: outcomes,
             columns.ENDINGS: endings.transpose(1, 0, 2),
-            columns.EPISODE_RETURN: _running_sum(rewards.mean(axis=1), outcomes, self._returns),
-            columns.EPISODE_LENGTH: _running_sum(np.ones(outcomes.shape, np.float32), outcomes, self._lengths),
+            columns.EPISODE_RETURN: _running_sum(rewards.mean(axis=1, dtype=float), outcomes, self._returns),
+            columns.EPISODE_LENGTH: _running_sum(np.ones(outcomes.shape), outcomes, self._lengths),
             columns.MILESTONES_REACHED: milestones,
             columns.ACTOR_STATE: actor_states,
-        }
+            columns.REMARKS: list(env.remarks),
+        } | ({} if shaping is None else {columns.SHAPING: shaping.transpose(1, 0, 2)})
 
     def get_state(self) -> State:
         """Every array has the environment as its first axis, so that runners can be joined and divided."""
@@ -95,7 +99,7 @@ class Sampler:
         self._actor_states[:] = state["actors"].swapaxes(0, 1)
 
 
-@njit(cache=True)
+@compiled
 def _running_sum(rewards: np.ndarray, outcomes: np.ndarray, carried: np.ndarray) -> np.ndarray:
     """Each episode's sum of `rewards` so far, [time, env]; `carried` [env] is moved on. Compiled: a recursion."""
     returns = np.empty(rewards.shape)
@@ -106,20 +110,21 @@ def _running_sum(rewards: np.ndarray, outcomes: np.ndarray, carried: np.ndarray)
     return returns
 
 
-def join(parts: list[Batch]) -> Batch:
+def join(parts: Sequence[Batch]) -> Batch:
     """The samplers' batches side by side. Rows are put in one order, so their number changes no result."""
     batch: Batch = {
         column: np.ascontiguousarray(np.concatenate([part[column] for part in parts], axis=-1))
         for column in parts[0]
-        if column != columns.STEPS
+        if column not in (columns.STEPS, columns.REMARKS)
     }
     batch[columns.STEPS] = [_join_steps(own) for own in zip(*(part[columns.STEPS] for part in parts), strict=True)]
+    batch[columns.REMARKS] = [remark for part in parts for remark in part[columns.REMARKS]]
     batch[columns.LOSSES] = [{} for _ in batch[columns.STEPS]]
     return batch
 
 
 def _join_steps(parts: tuple[Steps, ...]) -> Steps:
-    pooled = np.concatenate([part.observations for part in parts])
+    pooled = np.concatenate([part.observations for part in parts]) if len(parts) > 1 else parts[0].observations
     kept, renumbered = distinct_rows(pooled)
     numbers = np.split(renumbered, np.cumsum([len(part.observations) for part in parts[:-1]], dtype=int))
     return Steps(

@@ -11,7 +11,8 @@ import numpy as np
 
 from novelty_envs.documents import InputError
 from rllib_novelty.analysis.run import Run, read_run
-from rllib_novelty.config.schema import HARDWARE, SCHEMES, SHARINGS
+from rllib_novelty.config.schema import HARDWARE
+from rllib_novelty.names import SCHEMES, SHARINGS
 from rllib_novelty.runs import record
 
 
@@ -40,12 +41,21 @@ class Group:
         return values[~np.isnan(values)]
 
 
-def find_runs(folders: Iterable[Path]) -> list[Run]:
-    runs = []
+def find_runs(folders: Iterable[Path], unreadable: list[str] | None = None) -> list[Run]:
+    """With `unreadable`, the causes of the runs that cannot be read are added to it, unless no run can be."""
+    runs, causes = [], []
     for folder in folders:
         if not (found := sorted(folder.rglob(record.FILE))):
             raise InputError(f"{folder} holds no run" if folder.exists() else f"{folder}: no such folder")
-        runs += [read_run(path.parent) for path in found]
+        for path in found:
+            try:
+                runs.append(read_run(path.parent))
+            except InputError as error:
+                causes.append(str(error))
+    if causes and (unreadable is None or not runs):
+        raise InputError(causes[0])
+    if unreadable is not None:
+        unreadable += causes
     return runs
 
 
@@ -100,14 +110,18 @@ def group_runs(runs: Sequence[Run]) -> list[Group]:
         for own, seeds in zip(distinct, by_settings.values(), strict=True)
     ]
     return sorted(
-        groups, key=lambda group: ([_rank(group.settings[key]) for key in named_by], SCHEMES.index(group.scheme))
+        groups,
+        key=lambda group: (
+            [_rank(group.settings[key]) for key in named_by],
+            [*SCHEMES, group.scheme].index(group.scheme),
+        ),
     )
 
 
 def _rank(text: str) -> tuple[float, str]:
     """Numbers by size, and sharings from least to most."""
     size = float(text) if text.replace(".", "", 1).isdecimal() else np.inf
-    return (SHARINGS.index(text) if text in SHARINGS else size), text
+    return (list(SHARINGS).index(text) if text in SHARINGS else size), text
 
 
 def panels(groups: Iterable[Group]) -> dict[str, list[Group]]:

@@ -8,9 +8,12 @@ import numpy as np
 import torch
 
 from novelty_envs.documents import InputError
+from novelty_envs.user_code import is_reference
 from rllib_novelty.analysis.run import read_run
 from rllib_novelty.config.schema import TrialConfig
-from rllib_novelty.networks.mlp import Encoding, Mlp, log_softmax, masked
+from rllib_novelty.networks.building import build_network
+from rllib_novelty.networks.inputs import InputLayout
+from rllib_novelty.networks.masks import log_softmax
 from rllib_novelty.networks.recurrent import Recurrent
 from rllib_novelty.runs.checkpoint import newest, unpack
 
@@ -20,22 +23,14 @@ class Policy:
 
     def __init__(self, config: TrialConfig, weights: dict[str, Any], seed: int) -> None:
         self.config, self._env, self._rng = config, config.task().describe(), np.random.default_rng(seed)
-        self._encoding, model = Encoding.of(self._env, config.model.sines), config.model
-        self._actors: list[Mlp | Recurrent] = []
-        for agent in self._env.agents:
-            actor = (Recurrent if config.ppo.recurrent else Mlp)(
-                self._encoding.size,
-                model.hidden,
-                self._env.num_actions,
-                head_gain=0,
-                layer_norm=model.layer_norm,
-                rng=np.random.default_rng(0),
-            )
-            actor.load_state_dict(
-                {name: torch.tensor(weights[agent][f"actor.{name}"]) for name in actor.state_dict()}
-            )
+        self._layout = InputLayout(config, self._env, sees_team=False)
+        self._actors: list[Any] = []
+        for agent in range(self._env.num_agents):
+            actor = build_network(config, self._layout, self._env.num_actions, 0.0, np.random.default_rng(0))
+            own = weights[config.module_id(agent)]
+            actor.load_state_dict({name: torch.tensor(own[f"actor.{name}"]) for name in actor.state_dict()})
             self._actors.append(actor)
-        self._states = torch.zeros(len(self._actors), 1, model.hidden)
+        self._states = torch.zeros(len(self._actors), 1, config.model.hidden)
 
     def reset(self, agent: int | slice = slice(None)) -> None:
         """Clear a recurrent policy's memory."""
@@ -58,18 +53,25 @@ class Policy:
 
     @torch.no_grad()
     def probabilities(self, agent: int, row: np.ndarray) -> np.ndarray:
-        actor, inputs = self._actors[agent], torch.from_numpy(self._encoding(row[None]))
+        actor, inputs = self._actors[agent], torch.from_numpy(self._layout([row[None]], agent))
         if isinstance(actor, Recurrent):
-            self._states[agent] = actor.step(actor.body.plain(inputs), self._states[agent])
+            self._states[agent] = actor.step(actor.body(inputs), self._states[agent])
             logits = actor.read(self._states[agent])
         else:
-            logits = actor.plain(inputs)
-        return np.exp(log_softmax(masked(logits.numpy(), row[None, self._env.mask_columns]))[:, 0], dtype=float)
+            logits = actor(inputs)
+        return np.exp(log_softmax(logits.numpy(), row[None, self._env.mask_columns])[:, 0], dtype=float)
 
 
-def load_policy(folder: str | Path, seed: int = 0) -> Policy:
-    """From a trial's newest checkpoint. `seed` is for sampling actions. Runs no code from the folder."""
+def load_policy(folder: str | Path, seed: int = 0, *, trust_code: bool = False) -> Policy:
+    """From a trial's newest checkpoint. `seed` is for sampling actions.
+
+    It runs no code from the folder, except a network of a user's own, and that only with `trust_code`.
+    """
     run = read_run(Path(folder).expanduser())
+    if is_reference(network := run.config.model.network) and not trust_code:
+        raise InputError(
+            f"loading {folder} runs the Python code of {network}. To allow it, add --trust-code, or trust_code=True"
+        )
     checkpoint, _, _ = newest(run.folder)
     if checkpoint is None:
         raise InputError(f"{folder} has no checkpoint")

@@ -10,6 +10,7 @@ from PIL import Image
 
 from novelty_envs.batched import RUNNING, SUCCESS, BatchedEnv
 from novelty_envs.documents import InputError
+from novelty_envs.global_seeds import seeded_globals
 from rllib_novelty.analysis.policy import Policy, load_policy
 
 FRAME_MILLISECONDS, LAST_MILLISECONDS = 100, 1200
@@ -22,7 +23,7 @@ def _steps(env: BatchedEnv, policy: Policy, greedy: bool) -> Iterator[float]:
     while True:
         actions = [[policy.choose(agent, row, greedy)] for agent, row in enumerate(env.observations[:, 0])]
         env.step(np.array(actions, np.int32))
-        yield float(env.rewards.mean())
+        yield float(env.rewards.mean(dtype=float))
         for agent in np.flatnonzero(env.endings[:, 0]).tolist():
             policy.reset(agent)
         ended = env.outcomes[0] != RUNNING
@@ -48,13 +49,13 @@ def play(
         raise InputError(f"expected 1 or more episodes and a seed of 0 or more, got {episodes} and {seed}")
     if gif and not (Path(gif).suffix.lower() == ".gif" and Path(gif).expanduser().parent.is_dir()):
         raise InputError(f"--gif {gif}: expected a name that ends in .gif, in a folder that exists")
-    policy, rows, frames = load_policy(folder, seed), [], []
+    policy, rows, frames = load_policy(folder, seed, trust_code=trust_code), [], []
     task = policy.config.task()
     if task.family == "outside" and not trust_code:
         raise InputError(
             f"playing {folder} runs the Python code of {policy.config.env}. To allow it, add --trust-code"
         )
-    with contextlib.closing(task.batched([seed])) as env:
+    with seeded_globals(seed % 2**32), contextlib.closing(task.batched([seed])) as env:
         for episode in range(episodes):
             if episode:
                 env.reset(np.ones(1, np.int8))

@@ -1,6 +1,7 @@
 """`report`: from run folders to one page, with its figures and tables as files beside it."""
 
 import base64
+import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -71,7 +72,7 @@ def _save_table(name: str, table: pd.DataFrame, out: Path) -> list[list[str]]:
     return formats.cells(table)
 
 
-def _write(groups: list[Group], out: Path) -> Path:
+def _write(groups: list[Group], unreadable: list[str], out: Path) -> Path:
     _clear(out)
     with matplotlib.rc_context(STYLE):
         figures = {name: _save_figures(name, plot(groups), out) for name, plot in CURVES.items()}
@@ -86,6 +87,7 @@ def _write(groups: list[Group], out: Path) -> Path:
         "rebuilt": [name for name in env_names() if name.startswith(("grid/maze", "grid/pass-"))],
         "simulated": [name for name in env_names() if name.startswith("smac-sim/")],
         "groups": groups,
+        "unreadable": unreadable,
         "colours": COLOURS,
         "max_detailed": MAX_DETAILED,
     }
@@ -109,4 +111,8 @@ def report(*folders: str | Path, out: str | Path | None = None) -> Path:
             storage = stack.enter_context(open_storage(folder))
             storage.fetch(maps=True)
             roots.append(storage.root)
-        return _write(group_runs(find_runs(roots)), Path(out).expanduser().resolve())
+        unreadable: list[str] = []
+        runs = find_runs(roots, unreadable)
+        for cause in unreadable:
+            logging.getLogger(__name__).warning("%s. That run is left out of the report.", cause)
+        return _write(group_runs(runs), unreadable, Path(out).expanduser().resolve())

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from novelty_envs.documents import InputError
-from rllib_novelty.config.schema import SOLVED_RATE, SOLVED_STREAK, TrialConfig
-from rllib_novelty.runs import checkpoint, metrics, record, visits
+from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.runs import checkpoint, metrics, record, solving, visits
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +26,28 @@ class Run:
 
     @cached_property
     def solved_at(self) -> int | None:
-        """The environment steps at the end of the first five iterations in a row with 90% success."""
-        streak = (self.metrics["success_rate"] >= SOLVED_RATE).rolling(SOLVED_STREAK).sum()
-        steps = self.metrics["env_steps"][streak == SOLVED_STREAK]
-        return int(steps.iloc[0]) if len(steps) else None
+        """The environment steps at the end of the first five iterations in a row with 90% success, or None."""
+        rates, streak = (
+            self.values("success_rate"),
+            solving.Streak(solving.SOLVED_RATE, self.config.ppo.rollout_length),
+        )
+        for iteration, figures in enumerate(
+            zip(rates.tolist(), self.values(solving.OLDEST_EPISODE).tolist(), strict=True), 1
+        ):
+            streak.add(*figures)
+            if streak.is_complete:
+                return iteration * self.config.batch_steps
+        return None
 
     @property
     def env_steps(self) -> int:
         return len(self.metrics) * self.config.batch_steps
 
     def final(self, column: str) -> float:
-        """A figure's mean over the episodes of the last five iterations."""
-        return float(self.pooled(column, [max(len(self.metrics) - SOLVED_STREAK, 0), len(self.metrics)])[0])
+        """A figure's mean over the episodes of the last five iterations in which any ended."""
+        counts = self.values("episodes"), self.values(solving.OLDEST_EPISODE)
+        start = solving.final_start(*counts, self.config.ppo.rollout_length)
+        return float(self.pooled(column, [start, len(self.metrics)])[0])
 
     def pooled(self, column: str, edges: Sequence[int] | np.ndarray) -> np.ndarray:
         """A figure's mean over the episodes between each two neighbouring `edges`, which count iterations."""
@@ -49,7 +59,9 @@ class Run:
 
     def values(self, column: str) -> np.ndarray:
         """A column, all NaN if the run has none of that name. `*/NAME` is the mean over the agents."""
-        found = self.of_agents(column[2:]) if column.startswith("*/") else self.metrics.filter([column])
+        if column in self.metrics:
+            return self.metrics[column].to_numpy(float)
+        found = self.of_agents(column[2:]) if column.startswith("*/") else pd.DataFrame()
         return found.astype(float).mean(axis=1).to_numpy() if found.size else np.full(len(self.metrics), np.nan)
 
     def of_agents(self, name: str) -> pd.DataFrame:

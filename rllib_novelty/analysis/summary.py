@@ -1,13 +1,14 @@
 """The table that ends a study."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
+from rllib_novelty.analysis.grouping import group_runs
 from rllib_novelty.analysis.run import Run
+from rllib_novelty.config.schema import HARDWARE
 
 
 def _cell(value: Any) -> Any:
@@ -16,17 +17,17 @@ def _cell(value: Any) -> Any:
 
 def summarise(runs: Sequence[Run]) -> pd.DataFrame:
     """A row for each scheme, and for each value of any other setting that varies. Only seeds are averaged."""
-    settings = [run.config.settings() for run in runs]
+    place = {run: index for index, run in enumerate(runs)}
+    grouped = [sorted(group.runs, key=place.__getitem__) for group in group_runs(runs)] if runs else []
+    grouped.sort(key=lambda group: place[group[0]])
+    settings = [group[0].config.settings() for group in grouped]
     keys = [
         key
         for key in dict.fromkeys(key for own in settings for key in own)
-        if key == "scheme" or (key != "seed" and len({repr(own[key]) for own in settings}) > 1)
+        if key == "scheme" or (key not in ("seed", *HARDWARE) and len({repr(own[key]) for own in settings}) > 1)
     ]
-    groups: dict[tuple, list[Run]] = defaultdict(list)
-    for run, own in zip(runs, settings, strict=True):
-        groups[tuple(_cell(own[key]) for key in keys)].append(run)
     return pd.DataFrame(
-        dict(zip(keys, values, strict=True))
+        {key: _cell(own[key]) for key in keys}
         | {
             "seeds": len(group),
             "finished": sum(run.status == "finished" for run in group),
@@ -35,5 +36,5 @@ def summarise(runs: Sequence[Run]) -> pd.DataFrame:
             "final_success": pd.Series([run.final("success_rate") for run in group]).mean(),
             "final_return": pd.Series([run.final("return_mean") for run in group]).mean(),
         }
-        for values, group in groups.items()
+        for own, group in zip(settings, grouped, strict=True)
     )

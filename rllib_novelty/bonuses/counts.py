@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
+from novelty_envs.compiling import compiled
 from rllib_novelty.bonuses.memory import EpisodeMemory
-from rllib_novelty.bonuses.steps import Losses, State, Steps, as_bytes
+from rllib_novelty.bonuses.setup import EstimatorSetup
+from rllib_novelty.bonuses.steps import Losses, State, Steps, as_bytes, digests
 
 KeysOf = Callable[[np.ndarray], np.ndarray]  # observations [n, size] -> what is counted, [n, k] int32
 
@@ -69,7 +70,20 @@ class EpisodicCount:
         self._memory.set_state(state)
 
 
-@njit(cache=True)
+def lifelong_count(setup: EstimatorSetup) -> LifelongCount:
+    return LifelongCount(setup.keys_of or digests)
+
+
+def inverse_counts(setup: EstimatorSetup) -> EpisodicCount:
+    return EpisodicCount(setup.keys_of or digests, setup.window, inverse_root)
+
+
+def first_visits(setup: EstimatorSetup) -> EpisodicCount:
+    """Where there are no cells to count, as for `first-sight`, a state is the exact observation."""
+    return EpisodicCount(setup.keys_of or digests, setup.window, first_visit)
+
+
+@compiled
 def earlier_visits(sequence: np.ndarray, oldest: np.ndarray, position: np.ndarray, num_items: int) -> np.ndarray:
     """How often each step's item stands in its memory. Compiled: the tally slides along, step by step."""
     visits, tally = np.empty_like(position), np.zeros(num_items, np.int32)

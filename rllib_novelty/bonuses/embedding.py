@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 import torch
-from numba import njit
 from torch import nn
 
+from novelty_envs.compiling import compiled
 from rllib_novelty.bonuses.memory import EpisodeMemory, Recall
+from rllib_novelty.bonuses.setup import EstimatorSetup
 from rllib_novelty.bonuses.steps import Losses, State, Steps, drop_unused
 from rllib_novelty.bonuses.trained import EMBEDDING_SIZE, Scale, Trainer, minibatches
 from rllib_novelty.networks.pairs import PairNetwork
@@ -24,33 +25,17 @@ def build_encoder(size: int, rng: np.random.Generator) -> nn.Module:
     )
 
 
-class EmbeddingNovelty:
-    """`formula` of each step's embedding and those of its episode's memory, all scaled to length 1.
+class InverseModel:
+    """An embedding of length 1, trained to predict the action that led from one observation to the next."""
 
-    The memory holds observations, which are embedded anew for every batch, since the encoder has moved on.
-    """
-
-    def __init__(
-        self,
-        scale: Scale,
-        size: int,
-        num_actions: int,
-        window: int | None,
-        formula: Callable[[np.ndarray, Recall], np.ndarray],
-        rng: np.random.Generator,
-    ) -> None:
-        self._scale, self._formula = scale, formula
+    def __init__(self, scale: Scale, size: int, num_actions: int, rng: np.random.Generator) -> None:
+        self._scale = scale
         self._encoder, self._head = build_encoder(size, rng), PairNetwork(EMBEDDING_SIZE, num_actions, rng)
         self._trainer = Trainer(encoder=self._encoder, head=self._head)
-        self._memory = EpisodeMemory(window)
 
     @torch.no_grad()
     def embed(self, observations: np.ndarray) -> np.ndarray:
         return self._encoder(torch.from_numpy(self._scale(observations))).numpy() / EMBEDDING_SIZE**0.5
-
-    def score(self, steps: Steps) -> np.ndarray:
-        observations, recall = self._memory.recall(steps, steps.observations)
-        return self._formula(self.embed(observations), recall)
 
     def _logits(self, inputs: np.ndarray, steps: Steps, samples: np.ndarray) -> torch.Tensor:
         """[action, sample]. The encoder runs once for each of the rows of `inputs` that the samples name."""
@@ -82,14 +67,51 @@ class EmbeddingNovelty:
         return {"encoder_loss": mean_loss, "encoder_accuracy": accuracy}
 
     def get_state(self) -> State:
-        return self._trainer.get_state() | {"memory": self._memory.get_state()}
+        return self._trainer.get_state()
 
     def set_state(self, state: State) -> None:
         self._trainer.set_state(state)
+
+
+class EmbeddingNovelty(InverseModel):
+    """`formula` of each step's embedding and those of its episode's memory.
+
+    The memory holds observations, which are embedded anew for every batch, since the encoder has moved on.
+    """
+
+    def __init__(
+        self,
+        scale: Scale,
+        size: int,
+        num_actions: int,
+        window: int | None,
+        formula: Callable[[np.ndarray, Recall], np.ndarray],
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(scale, size, num_actions, rng)
+        self._formula, self._memory = formula, EpisodeMemory(window)
+
+    def score(self, steps: Steps) -> np.ndarray:
+        observations, recall = self._memory.recall(steps, steps.observations)
+        return self._formula(self.embed(observations), recall)
+
+    def get_state(self) -> State:
+        return super().get_state() | {"memory": self._memory.get_state()}
+
+    def set_state(self, state: State) -> None:
+        super().set_state(state)
         self._memory.set_state(state["memory"])
 
 
-@njit(cache=True, fastmath={"contract", "reassoc"})
+def distance(setup: EstimatorSetup) -> EmbeddingNovelty:
+    return EmbeddingNovelty(setup.scale, setup.size, setup.num_actions, setup.window, least_distance, setup.rng())
+
+
+def e3b(setup: EstimatorSetup) -> EmbeddingNovelty:
+    return EmbeddingNovelty(setup.scale, setup.size, setup.num_actions, setup.window, elliptical, setup.rng())
+
+
+@compiled(fastmath={"contract", "reassoc"})
 def least_distance(embeddings: np.ndarray, recall: Recall) -> np.ndarray:
     """To the embeddings in memory, exactly 0 on a repeat. Compiled: a step meets up to a whole episode."""
     sequence, oldest, position = recall
@@ -113,20 +135,24 @@ def least_distance(embeddings: np.ndarray, recall: Recall) -> np.ndarray:
     return distances
 
 
-@njit(cache=True, fastmath={"contract", "reassoc"})
+@compiled(fastmath={"contract"})
 def _form(inverse: np.ndarray, vector: np.ndarray, product: np.ndarray) -> float:
-    """`vector' inverse vector`, leaving `inverse vector` in `product`."""
+    """`vector' inverse vector`, leaving `inverse vector` in `product`.
+
+    It adds up rows, as `inverse` is symmetric.
+    """
+    product[:] = 0
+    for row in range(len(vector)):
+        weight = vector[row]
+        for column in range(len(vector)):
+            product[column] += weight * inverse[row, column]
     form = 0.0
     for row in range(len(vector)):
-        total = 0.0
-        for column in range(len(vector)):
-            total += inverse[row, column] * vector[column]
-        product[row] = total
-        form += total * vector[row]
+        form += product[row] * vector[row]
     return form
 
 
-@njit(cache=True, fastmath={"contract"}, error_model="numpy")
+@compiled(fastmath={"contract"}, error_model="numpy")
 def _sherman_morrison(inverse: np.ndarray, vector: np.ndarray, sign: float, product: np.ndarray) -> None:
     """From the inverse of C to that of `C + sign * vector vector'`."""
     factor = sign / (1 + sign * _form(inverse, vector, product))
@@ -135,7 +161,7 @@ def _sherman_morrison(inverse: np.ndarray, vector: np.ndarray, sign: float, prod
             inverse[row, column] -= factor * (product[row] * product[column])
 
 
-@njit(cache=True)
+@compiled
 def elliptical(embeddings: np.ndarray, recall: Recall) -> np.ndarray:
     """E3B's `phi' C^-1 phi`, with C = 0.1 I + the memory's outer products. Compiled: C changes at every step."""
     sequence, oldest, position = recall

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-from numba import njit
 
+from novelty_envs.compiling import compiled
 from rllib_novelty.bonuses.steps import State
 
 DISCOUNT = 0.99
@@ -19,7 +19,7 @@ def influence(returns: np.ndarray, log_posterior: np.ndarray, log_policy: np.nda
     )
 
 
-@njit(cache=True)
+@compiled
 def novelty_returns(novelty: np.ndarray, ended: np.ndarray) -> np.ndarray:
     """z [agent, time, env], to the end of the episode or of the batch. Compiled: it is a recursion in time."""
     returns = novelty.astype(np.float32)

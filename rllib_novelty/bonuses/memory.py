@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from novelty_envs.compiling import compiled
 from rllib_novelty.bonuses.steps import State, Steps, distinct_rows, drop_unused
 
 
@@ -36,9 +36,10 @@ class EpisodeMemory:
         *recall, tails, lengths = _lay_out(
             number, steps.before, steps.after, steps.first, steps.valid, carried, old["lengths"], self._window
         )
-        needed, tails = drop_unused(pooled[kept], tails)
+        distinct = pooled[kept]
+        needed, tails = drop_unused(distinct, tails)
         self._state = {"items": needed, "sequence": tails, "lengths": lengths}
-        return pooled[kept], Recall(*recall)
+        return distinct, Recall(*recall)
 
     def get_state(self) -> State:
         return self._state
@@ -47,7 +48,7 @@ class EpisodeMemory:
         self._state = state
 
 
-@njit(cache=True)
+@compiled
 def _lay_out(
     number: np.ndarray,
     before: np.ndarray,

@@ -4,20 +4,20 @@ from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
-import torch
 
 from novelty_envs.batched import Description
 from rllib_novelty.bonuses.steps import State, Steps, distinct_rows, drop_unused
 from rllib_novelty.bonuses.trained import LEARNING_RATE
+from rllib_novelty.config.limits import MAX_STATE_BYTES
 from rllib_novelty.networks.adam import Adam
-from rllib_novelty.networks.mlp import Inputs, Mlp, log_softmax, masked
+from rllib_novelty.networks.masks import log_softmax
+from rllib_novelty.networks.mlp import Blocks, Mlp
 from rllib_novelty.networks.relu import HIDDEN
 
 COUNTED_BATCHES, RETURN_BINS, LARGEST_RETURN = 10, 30, 90.0
 FITTED_SAMPLES, RETURN_SCALE = 100_000, 0.5
 # The reference takes its 40 steps on all 100,000 samples. benchmarks/posterior.py sets the two side by side.
 FIT_STEPS, MINIBATCH = 40, 512
-CPU = torch.device("cpu")
 
 
 class Posterior(Protocol):
@@ -95,12 +95,14 @@ class NeuralPosterior:
             Mlp(len(env.scale) + 1, HIDDEN, env.num_actions, head_gain=0.01, layer_norm=True, rng=weights)
             for _ in range(env.num_agents - 1)
         ]
+        # Long observations get a shorter history, which leaves half of the limit to the estimators.
+        self._room = min(FITTED_SAMPLES, max(MAX_STATE_BYTES // (8 * env.num_agents * env.row_size), 1))
         self._optimizers = [Adam(network.parameters(), LEARNING_RATE) for network in self._networks]
         self._history: State = {}
 
     def log_probabilities(self, steps: Steps, returns: np.ndarray) -> np.ndarray:
         acted, rng = self._env.present(steps.observations).take(steps.before), self._rng(self._batches)
-        self._history = history = _remember(self._history, steps, returns, acted, FITTED_SAMPLES)
+        self._history = history = _remember(self._history, steps, returns, acted, self._room)
         self._batches += 1
         for network, optimizer, own in zip(self._networks, self._optimizers, history["returns"], strict=True):
             for chosen in self._minibatches(rng, len(own)) if len(own) else ():
@@ -116,8 +118,10 @@ class NeuralPosterior:
 
     def _pass(self, network: Mlp, rows: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, Callable]:
         """`log p` [action, sample], under the same masks as the policy."""
-        logits, backward = network(Inputs(np.column_stack([self._env.scaled(rows), returns / RETURN_SCALE]), CPU))
-        return log_softmax(masked(logits, rows[:, self._env.mask_columns])), backward
+        logits, backward = network.compiled_pass(
+            Blocks(np.column_stack([self._env.scaled(rows), returns / RETURN_SCALE]))
+        )
+        return log_softmax(logits, rows[:, self._env.mask_columns]), backward
 
     def predict(self, steps: Steps, returns: np.ndarray) -> np.ndarray:
         rows, taken = steps.observations[steps.before.ravel()], steps.actions.reshape(1, -1)

@@ -5,14 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from numba import njit
 from torch import nn
 
+from novelty_envs.compiling import compiled
 from rllib_novelty.bonuses.embedding import build_encoder
 from rllib_novelty.bonuses.memory import EpisodeMemory, Recall
+from rllib_novelty.bonuses.setup import EstimatorSetup
 from rllib_novelty.bonuses.steps import Losses, State, Steps
 from rllib_novelty.bonuses.trained import EMBEDDING_SIZE, Scale, Trainer
-from rllib_novelty.config.schema import FAR_STEPS, NEAR_STEPS
+from rllib_novelty.config.limits import FAR_STEPS, NEAR_STEPS
 from rllib_novelty.networks.pairs import PairNetwork
 
 PAIRS = 2048  # of each kind, in a batch
@@ -79,7 +80,11 @@ class Reachability:
         self._batches = int(state["batches"])
 
 
-@njit(cache=True, fastmath={"contract", "reassoc", "nsz"})
+def reachability(setup: EstimatorSetup) -> Reachability:
+    return Reachability(setup.scale, setup.size, setup.window, setup.rng)
+
+
+@compiled(fastmath={"contract", "reassoc", "nsz"})
 def _unreachable(
     earlier: np.ndarray, later: np.ndarray, weights: np.ndarray, bias: float, recall: Recall
 ) -> np.ndarray:

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from rllib_novelty.bonuses.setup import EstimatorSetup
 from rllib_novelty.bonuses.steps import Losses, State, Steps
 from rllib_novelty.bonuses.trained import EMBEDDING_SIZE, Scale, Trainer, minibatches
 from rllib_novelty.networks.relu import ReluNetwork
@@ -29,14 +30,19 @@ class Rnd:
         return (self._predictor(torch.from_numpy(inputs)) - torch.from_numpy(targets)).square().mean(dim=1)
 
     @torch.no_grad()
-    def score(self, steps: Steps) -> np.ndarray:
-        errors = self._errors(*self._examples(steps)).numpy().take(steps.after)
-        if not self._normalise:
-            return errors
-        valid = errors[steps.valid]
-        self._moments += valid.size, valid.sum(dtype=float), np.square(valid).sum(dtype=float)
+    def errors(self, steps: Steps) -> np.ndarray:
+        """For each row."""
+        return self._errors(*self._examples(steps)).numpy()
+
+    def moments_with(self, errors: np.ndarray) -> tuple[np.float32, np.float32]:
+        """The mean and the standard deviation of all errors so far, once these are counted in."""
+        self._moments += errors.size, errors.sum(dtype=float), np.square(errors).sum(dtype=float)
         _, mean, mean_square = self._moments / max(self._moments[0], 1)
-        return errors / np.float32(np.sqrt(max(mean_square - mean**2, 0)) + 1e-8)
+        return np.float32(mean), np.float32(np.sqrt(max(mean_square - mean**2, 0)) + 1e-8)
+
+    def score(self, steps: Steps) -> np.ndarray:
+        errors = self.errors(steps).take(steps.after)
+        return errors / self.moments_with(errors[steps.valid])[1] if self._normalise else errors
 
     def learn(self, steps: Steps) -> Losses:
         inputs, targets = self._examples(steps)
@@ -54,3 +60,18 @@ class Rnd:
     def set_state(self, state: State) -> None:
         self._trainer.set_state(state)
         self._moments = state["moments"].copy()
+
+
+def rnd(setup: EstimatorSetup) -> Rnd:
+    return Rnd(setup.scale, setup.size, setup.rng(), setup.normalise_rnd)
+
+
+class NovelD(Rnd):
+    """`max(novelty(after) - novelty(before) / 2, 0)`, for the norm of RND's error (Zhang et al., 2021)."""
+
+    def __init__(self, setup: EstimatorSetup) -> None:
+        super().__init__(setup.scale, setup.size, setup.rng())
+
+    def score(self, steps: Steps) -> np.ndarray:
+        norms = np.sqrt(EMBEDDING_SIZE * self.errors(steps))
+        return np.maximum(norms.take(steps.after) - norms.take(steps.before) / 2, 0)

@@ -1,5 +1,6 @@
 """One agent's share of a batch, and what an estimator does with it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -61,3 +62,22 @@ def drop_unused(rows: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.n
     used = np.zeros(len(rows), bool)
     used[numbers] = True
     return rows[used], (np.cumsum(used, dtype=np.int32) - 1).take(numbers)
+
+
+def joint_rows(team: Sequence[Steps]) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+    """The team's distinct joint observations: each agent's part [row, size], then `before` and `after`."""
+    members = np.stack([np.stack([steps.before, steps.after]).ravel() for steps in team])
+    numbers = np.zeros(members.shape[1], np.int64)
+    for steps, own in zip(team, members, strict=True):
+        _, kept, numbers = np.unique(
+            numbers * len(steps.observations) + own, return_index=True, return_inverse=True
+        )
+    before, after = numbers.astype(np.int32).reshape(2, *team[0].before.shape)
+    return [steps.observations[own[kept]] for steps, own in zip(team, members, strict=True)], before, after
+
+
+def digests(observations: np.ndarray) -> np.ndarray:
+    """64 bits for each observation, [n, 1], so that long ones cost no more to remember than cells."""
+    factors = np.random.default_rng(0).integers(2**63, size=observations.shape[1], dtype=np.uint64) * 2 + 1
+    parts = np.array_split(observations.view(np.uint32), observations.size // 2**20 + 1)  # each is widened in turn
+    return np.concatenate([part @ factors for part in parts])[:, None]

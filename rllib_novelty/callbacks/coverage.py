@@ -1,12 +1,12 @@
 """Where one agent goes: over a whole run, and within each episode."""
 
 import numpy as np
-from numba import njit
 
 from novelty_envs.batched import Description, Floor
+from novelty_envs.compiling import compiled
 from rllib_novelty.bonuses.counts import earlier_visits
 from rllib_novelty.bonuses.memory import EpisodeMemory
-from rllib_novelty.bonuses.steps import State, Steps
+from rllib_novelty.bonuses.steps import State, Steps, digests
 from rllib_novelty.runs.visits import WALL
 
 
@@ -38,17 +38,11 @@ class Visits:
         self._counts[state["cells"]] = state["counts"]
 
 
-def _digests(observations: np.ndarray) -> np.ndarray:
-    """64 bits for each observation, [n, 1], so that long ones cost no more to remember than cells."""
-    factors = np.random.default_rng(0).integers(2**63, size=observations.shape[1], dtype=np.uint64) * 2 + 1
-    return (observations.view(np.uint32) @ factors)[:, None]
-
-
 class Revisits:
     """A state is what the count bonuses count, or else the whole observation. The start is a visit."""
 
     def __init__(self, env: Description) -> None:
-        self._seen, self._keys_of = env.novelty_columns, env.keys_of or _digests
+        self._seen, self._keys_of = env.novelty_columns, env.keys_of or digests
         self._memory, self._running = EpisodeMemory(None), np.zeros((0, 2), np.int32)
 
     def add(self, steps: Steps, closing: np.ndarray) -> np.ndarray:
@@ -66,7 +60,7 @@ class Revisits:
         self._running = state["running"].copy()
 
 
-@njit(cache=True)
+@compiled
 def _tally(
     earlier: np.ndarray, first: np.ndarray, valid: np.ndarray, closing: np.ndarray, running: np.ndarray
 ) -> np.ndarray:

@@ -17,20 +17,21 @@ from rllib_novelty.connectors.columns import Batch
 class Diagnostics(RLlibCallback):
     """Adds to `TeamMetrics`' row. What it has counted is in the trial's checkpoint."""
 
-    def start(self, env: Description) -> None:
+    def __init__(self, env: Description) -> None:
+        super().__init__()
         self._env, self._episodes = env, 0
         self._first_hits = np.full(len(env.milestones) + 1, math.nan)  # the last is the first success
         self._visits = [Visits(env.floor) for _ in env.agents] if env.floor else []
         self._revisits = [Revisits(env) for _ in env.agents]
 
-    def on_train_result(self, *, algorithm: Any, result: dict[str, Any], **kwargs: Any) -> None:
-        result[FIGURES] |= self.measure(algorithm.last_batch)
+    def on_train_result(self, *, result: dict[str, Any], batch: Batch, **kwargs: Any) -> None:
+        result[FIGURES] |= self.measure(batch)
 
     def measure(self, batch: Batch) -> dict[str, float]:
         figures = self._funnel(batch)
         for index, (agent, steps) in enumerate(zip(self._env.agents, batch[columns.STEPS], strict=True)):
             endings = batch[columns.ENDINGS][index]
-            took_part = batch[columns.ACTED][index] | ~steps.first  # an absent agent opens and ends at every step
+            took_part = columns.takes_part(batch, index)
             closed = self._revisits[index].add(steps, (endings != RUNNING) & (endings != ABORTED) & took_part)
             own = {"distinct_states": mean(closed[:, 0]), "most_visits": mean(closed[:, 1])}
             own |= self._visits[index].add(steps) if self._visits else {}

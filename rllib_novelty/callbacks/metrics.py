@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 from ray.rllib.callbacks.callbacks import RLlibCallback
+from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS
 
-from novelty_envs.batched import ABORTED, RUNNING, SUCCESS
+from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, Description
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
+from rllib_novelty.runs.solving import OLDEST_EPISODE
 
 FIGURES = "figures"
 
@@ -22,23 +24,39 @@ def ended_episodes(batch: Batch) -> np.ndarray:
     return np.flatnonzero((batch[columns.OUTCOMES] != RUNNING) & (batch[columns.OUTCOMES] != ABORTED))
 
 
+def in_rllibs_words(figures: dict[str, float], env: Description) -> dict[str, float]:
+    """RLlib's return of an episode is the sum over its agents, where ours is their mean."""
+    return {
+        "episode_return_mean": figures["return_mean"] * env.num_agents,
+        "episode_len_mean": figures["episode_length"],
+        "num_episodes": figures["episodes"],
+        "success_rate": figures["success_rate"],
+    }
+
+
 class TeamMetrics(RLlibCallback):
     """Puts the row under `figures` in each result. A mean over no episodes is NaN."""
 
-    def on_train_result(self, *, algorithm: Any, result: dict[str, Any], **kwargs: Any) -> None:
-        batch, env = algorithm.last_batch, algorithm.description
-        ended = ended_episodes(batch)
+    def __init__(self, env: Description) -> None:
+        super().__init__()
+        self._env = env
+
+    def on_train_result(self, *, result: dict[str, Any], batch: Batch, seconds: float, **kwargs: Any) -> None:
+        ended, outcomes, lengths = ended_episodes(batch), batch[columns.OUTCOMES], batch[columns.EPISODE_LENGTH]
         figures = {
-            "env_steps": algorithm.batches * algorithm.trial.batch_steps,
+            "env_steps": batch[columns.ENV_STEPS] + outcomes.size,
             "episodes": len(ended),
-            "success_rate": mean(batch[columns.OUTCOMES].take(ended) == SUCCESS) if env.judged else math.nan,
+            "success_rate": mean(outcomes.take(ended) == SUCCESS) if self._env.judged else math.nan,
             "return_mean": mean(batch[columns.EPISODE_RETURN].take(ended)),
-            "seconds": algorithm.seconds,
-            "episode_length": mean(batch[columns.EPISODE_LENGTH].take(ended)),
+            "seconds": seconds,
+            "episode_length": mean(lengths.take(ended)),
+            OLDEST_EPISODE: int(lengths[-1].max(where=outcomes[-1] == RUNNING, initial=0)),
         }
-        for index, agent in enumerate(env.agents):
+        for index, agent in enumerate(self._env.agents):
             own = columns.bonus_figures(batch, index)
             own["distinct_observations"] = len(batch[columns.STEPS][index].observations)
             figures |= {f"{agent}/{name}": math.nan if value is None else value for name, value in own.items()}
         result[FIGURES] = figures
         result["timesteps_total"] = result["num_env_steps_sampled_lifetime"] = figures["env_steps"]
+        sampled = result.setdefault(ENV_RUNNER_RESULTS, {})
+        sampled |= in_rllibs_words(figures, self._env) | {"num_env_steps_sampled_lifetime": figures["env_steps"]}

@@ -1,5 +1,7 @@
 """The callback that `add_novelty` gives stock PPO."""
 
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from ray.rllib.callbacks.callbacks import RLlibCallback
@@ -7,21 +9,48 @@ from ray.rllib.core import ALL_MODULES
 from ray.rllib.utils.metrics import LEARNER_RESULTS
 
 from novelty_envs.documents import InputError
+from novelty_envs.outside.conditions import found_in, truth
 from rllib_novelty.connectors.stock import NOVELTY
+
+WINDOW = 100  # episodes
 
 
 class NoveltyMetrics(RLlibCallback):
+    def __init__(self) -> None:
+        super().__init__()
+        self._is_judged, self._unlogged = False, deque[float](maxlen=WINDOW)
+
     def on_algorithm_init(self, *, algorithm: Any, **kwargs: Any) -> None:
         if not hasattr(algorithm.config.learner_class, "bonus"):
             raise InputError(
                 "add_novelty: learner_class was set afterwards, which dropped the bonuses. Call it last"
             )
 
-    def on_episode_end(self, *, episode: Any, metrics_logger: Any, **kwargs: Any) -> None:
-        """Logs `env_runners/success_rate`, where the last infos have `success`."""
-        infos = [own.get_infos(-1) or {} for own in episode.agent_episodes.values()]
-        if verdicts := [info["success"] for info in infos if "success" in info]:
-            metrics_logger.log_value("success_rate", float(any(verdicts)), reduce="mean", window=100)
+    def on_environment_created(self, *, env: Any, **kwargs: Any) -> None:
+        """RLlib's episodes keep no info but the agents' own, so each environment's newest infos are noted here."""
+        self._newest_infos: dict[int, Any] = {}
+
+        def noting(index: int, step: Callable[[Any], tuple]) -> Callable[[Any], tuple]:
+            def noted_step(actions: Any) -> tuple:
+                result = step(actions)
+                self._newest_infos[index] = result[-1]
+                return result
+
+            return noted_step
+
+        for index, copy in enumerate(env.envs):
+            copy.step = noting(index, copy.step)
+
+    def on_episode_end(self, *, env_index: int, metrics_logger: Any, **kwargs: Any) -> None:
+        """Logs `env_runners/success_rate` by the rule of `info.success`, once an episode has ended with that key.
+
+        Some environments set the key only when they succeed, so the episodes before that count as failures.
+        """
+        verdicts = found_in(self._newest_infos[env_index], "success")
+        self._unlogged.append(float(any(truth(verdict, "info.success") for verdict in verdicts)))
+        self._is_judged = self._is_judged or bool(verdicts)
+        while self._is_judged and self._unlogged:
+            metrics_logger.log_value("success_rate", self._unlogged.popleft(), reduce="mean", window=WINDOW)
 
     def on_train_result(self, *, result: dict[str, Any], **kwargs: Any) -> None:
         result[NOVELTY] = result.get(LEARNER_RESULTS, {}).get(ALL_MODULES, {}).pop(NOVELTY, {})

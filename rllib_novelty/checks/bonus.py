@@ -1,4 +1,4 @@
-"""Trials of one estimator, on steps that an agent really took."""
+"""Trials of the estimators and of the bonus's scale, on steps that the team really took."""
 
 from collections.abc import Callable
 
@@ -6,21 +6,37 @@ import numpy as np
 
 from novelty_envs.batched import RUNNING, Description
 from novelty_envs.documents import InputError
+from novelty_envs.global_seeds import seeded_globals
+from rllib_novelty.bonuses.scale import scale_remark
 from rllib_novelty.bonuses.steps import Estimator, Steps
+from rllib_novelty.bonuses.team import TeamBonus, seen_by_novelty
 from rllib_novelty.checks.environment import Play
+from rllib_novelty.config.schedules import value_at
+from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.runs.checkpoint import pack, unpack
 
 BATCHES, PATH = 4, 12
 Build = Callable[[], Estimator]
 
 
-def batches_of(play: Play, facts: Description, agent: int) -> list[Steps]:
+def steps_of(play: Play, facts: Description, agent: int) -> Steps:
     before, after, ended = play.before[agent], play.after[agent], play.endings[agent] != RUNNING
-    valid = np.logical_and(*(facts.present(rows.reshape(ended.size, -1)) for rows in (before, after))).reshape(
-        ended.shape
+    was_there, is_there = (facts.present(rows.reshape(ended.size, -1)) for rows in (before, after))
+    first = np.concatenate([np.ones_like(ended[:1]), ended[:-1]])
+    return Steps.of(before, after, play.actions[agent], first, (was_there & is_there).reshape(ended.shape))
+
+
+def batches_of(play: Play, facts: Description, config: TrialConfig) -> list[Steps]:
+    """The steps of the agent that was there the longest, as its estimators see them, cut into batches."""
+    team = [steps_of(play, facts, agent) for agent in range(facts.num_agents)]
+    whole = max(seen_by_novelty(team, facts, config), key=lambda steps: steps.valid.sum())
+    arrays = (
+        whole.observations[whole.before],
+        whole.observations[whole.after],
+        whole.actions,
+        whole.first,
+        whole.valid,
     )
-    first, seen = np.concatenate([np.ones_like(ended[:1]), ended[:-1]]), facts.novelty_columns
-    arrays = before[..., seen], after[..., seen], play.actions[agent], first, valid
     return [Steps.of(*parts) for parts in zip(*(np.split(array, BATCHES) for array in arrays), strict=True)]
 
 
@@ -83,3 +99,21 @@ def check_memory(build: Build, batches: list[Steps]) -> None:
     later, expected = cut.score(_steps(observations, [[path[half:]]] * 2, opens=False)), scores[half:PATH]
     if not _is_close(later * np.abs(expected).max(), expected * np.abs(later).max()):  # it may rescale by the batch
         raise InputError("its memory is lost between batches: an episode earns differently when it is cut in two")
+
+
+def first_bonuses(config: TrialConfig, facts: Description, play: Play) -> float:
+    """The mean bonus of a step of `play`, after the scheme, the sharing and the coefficient."""
+    team, bonus = [steps_of(play, facts, agent) for agent in range(facts.num_agents)], TeamBonus(config, facts)
+    with seeded_globals(0):
+        kinds = bonus.estimate(team, play.endings, [{} for _ in team])
+        shared = bonus.share(bonus.combine(kinds, team, play.endings))
+    steps = max(sum(own.valid.sum() for own in team), 1)
+    return value_at(config.novelty.coef, 0) * float(shared.sum()) / steps
+
+
+def scale_note(config: TrialConfig, facts: Description, play: Play) -> str | None:
+    rewards, ended = play.rewards.mean(axis=0), play.outcomes != RUNNING
+    episodes = (np.cumsum(ended, axis=0) - ended) * ended.shape[1] + np.arange(ended.shape[1])
+    largest_return = np.abs(np.bincount(episodes.ravel(), rewards.ravel())).max()
+    length = ended.size / ended.sum() if ended.any() else facts.max_steps
+    return scale_remark(config, facts, first_bonuses(config, facts, play), length, largest_return)

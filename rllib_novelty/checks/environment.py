@@ -9,8 +9,10 @@ from gymnasium import spaces
 
 from novelty_envs.batched import RUNNING, SUCCESS, BatchedEnv, Description, Task
 from novelty_envs.documents import InputError
-from novelty_envs.outside.env import first_observations
+from novelty_envs.global_seeds import seeded_globals
+from novelty_envs.outside import contract
 from novelty_envs.outside.task import Outside, space_of
+from novelty_envs.random_play import random_actions
 from novelty_envs.user_code import blamed
 
 NUM_ENVS, LENGTH, REPLAYED = 2, 320, 60
@@ -31,10 +33,7 @@ def play_at_random(env: BatchedEnv, facts: Description, length: int) -> Play:
     rng, steps = np.random.default_rng(0), []
     for _ in range(length):
         before = env.observations.copy()
-        allowed = before[..., facts.mask_columns] if facts.masked else 1
-        actions = (
-            ((1 + rng.random((*before.shape[:2], facts.num_actions))) * allowed).argmax(axis=2).astype(np.int32)
-        )
+        actions = random_actions(before, facts, rng)
         ended = env.step(actions)
         steps.append(
             [before, *map(np.copy, (env.observations, actions, env.rewards, env.endings, env.outcomes[None]))]
@@ -49,19 +48,38 @@ def _is_same(one: Play, other: Play) -> bool:
     return all(map(np.array_equal, one, other))
 
 
-def check_seeding(task: Task, facts: Description) -> None:
-    with contextlib.closing(task.batched([0])) as one, contextlib.closing(task.batched([0])) as other:
-        start = one.get_state()
-        if not _is_same(*(play_at_random(env, facts, REPLAYED) for env in (one, other))):
-            raise InputError(
-                "the same seed and actions gave two different episodes. "
-                "Draw all random numbers from a generator that `reset(seed=...)` seeds"
-            )
-        with contextlib.closing(task.batched([0])) as fresh:
-            for env in (one, fresh):
-                env.set_state(start)
-            if not _is_same(*(play_at_random(env, facts, REPLAYED) for env in (one, fresh))):
-                raise InputError("after `reset`, a used environment differs from a new one: something is not reset")
+def _replayed(task: Task, facts: Description, global_seed: int) -> list[Play]:
+    """The play of a new environment. Then, from its first state again, its own play and that of another new one."""
+
+    def play(env: BatchedEnv, state: dict | None = None) -> Play:
+        with seeded_globals(global_seed):
+            if state is not None:
+                env.set_state(state)
+            return play_at_random(env, facts, REPLAYED)
+
+    with contextlib.ExitStack() as stack:
+        copies = []
+        for _ in range(2):
+            with seeded_globals(global_seed):
+                copies.append(stack.enter_context(contextlib.closing(task.batched([0]))))
+        start = copies[0].get_state()
+        return [play(copies[0]), *(play(env, start) for env in copies)]
+
+
+def check_seeding(task: Task, facts: Description, notes: list[str]) -> None:
+    (first, used, fresh), (again, _, _) = (_replayed(task, facts, 0) for _ in range(2))
+    if not _is_same(first, again):
+        raise InputError(
+            "the same seed and actions gave two different episodes. "
+            "Draw all random numbers from a generator that `reset(seed=...)` seeds"
+        )
+    if not _is_same(used, fresh):
+        raise InputError("after `reset`, a used environment differs from a new one: something is not reset")
+    if not _is_same(first, _replayed(task, facts, 1)[0]):
+        notes.append(
+            "it draws from a global generator. A trial seeds those, so one seed gives one run, "
+            "but that run depends on num_env_runners"
+        )
 
 
 def _outside_bounds(space: Any, value: Any) -> bool:
@@ -78,8 +96,9 @@ def _outside_bounds(space: Any, value: Any) -> bool:
 def check_bounds(task: Outside) -> None:
     """Training scales observations by their space's bounds, and does not look whether they keep to them."""
     rows, rng = task.rows(), np.random.default_rng(0)
-    with blamed(task.factory), contextlib.closing(task.make()) as env:
-        (observations, infos), done = first_observations(env, 0), dict[Any, bool]()
+    with blamed(task.factory), seeded_globals(0), contextlib.closing(task.make()) as env:
+        observations, infos = contract.first_observations(env, 0)
+        acting = contract.first_agents(env, observations)
         for _ in range(LENGTH):
             actions = {}
             for name, observation in observations.items():
@@ -87,13 +106,14 @@ def check_bounds(task: Outside) -> None:
                     raise InputError(
                         f"{name} observes {observation!s:.200}, which is outside its space, {space!s:.200}"
                     )
-                if not done.get(name):
+                if name in acting:
                     _, row, first = rows.seat(name, observation, infos.get(name))
                     actions[name] = first + int(rng.choice(np.flatnonzero(row[rows.description.mask_columns])))
-            if done.get("__all__", not actions):
+            if not actions:
                 return
-            observations, _, terminated, truncated, infos = env.step(actions)
-            done = {name: terminated.get(name) or truncated.get(name) for name in (*terminated, *truncated)}
+            result = contract.step(env, actions)
+            observations, infos = result.observations, result.infos
+            acting = contract.judge(env, result, actions, is_cut=False).next_agents
 
 
 def remarks(play: Play, facts: Description) -> Iterator[str]:

@@ -5,14 +5,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from novelty_envs.documents import InputError
+from novelty_envs.global_seeds import seeded_globals
 from novelty_envs.outside.task import Outside
+from novelty_envs.user_code import is_reference, portable
 from rllib_novelty.bonuses.estimators import build_estimator
-from rllib_novelty.bonuses.schemes import SCHEMES
 from rllib_novelty.checks import bonus, environment
 from rllib_novelty.checks.environment import LENGTH, NUM_ENVS, Play
 from rllib_novelty.config.experiment import Experiment, Source
 from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.networks.building import build_network
+from rllib_novelty.networks.inputs import InputLayout
 
 
 class Finding(NamedTuple):
@@ -34,11 +39,12 @@ def _tried(subject: str, trials: Mapping[str, Callable[[], None]]) -> Iterator[F
 
 def _environment(config: TrialConfig, plays: list[Play]) -> Iterator[Finding]:
     task, subject = config.task(), config.identity()[0]["env"]
-    facts = task.describe()
+    facts, notes = task.describe(), list[str]()
 
     def play() -> None:
-        with contextlib.closing(task.batched(range(NUM_ENVS))) as env:
+        with seeded_globals(0), contextlib.closing(task.batched(range(NUM_ENVS))) as env:
             plays.append(environment.play_at_random(env, facts, LENGTH))
+            notes.extend([*sorted(env.remarks), *environment.remarks(plays[0], facts)])
 
     trials: dict[str, Callable[[], None]] = {
         f"{NUM_ENVS * LENGTH} random steps gave sound observations, rewards and masks": play
@@ -46,38 +52,77 @@ def _environment(config: TrialConfig, plays: list[Play]) -> Iterator[Finding]:
     if isinstance(task, Outside):
         trials["observations keep to their spaces"] = partial(environment.check_bounds, task)
     if task.family != "smac":  # the game takes a seed only when it starts
-        trials["a seed gives one episode, also after a reset"] = partial(environment.check_seeding, task, facts)
+        trials["a seed gives one episode, also after a reset"] = partial(
+            environment.check_seeding, task, facts, notes
+        )
     yield from _tried(subject, trials)
-    yield from (Finding("note", subject, text) for own in plays for text in environment.remarks(own, facts))
+    yield from (Finding("note", subject, text) for text in notes)
 
 
 def _estimator(config: TrialConfig, kind: str, play: Play) -> Iterator[Finding]:
     facts = config.task().describe()
-    team = [bonus.batches_of(play, facts, agent) for agent in range(facts.num_agents)]
-    batches = max(team, key=lambda own: sum(steps.valid.sum() for steps in own))
+    batches = bonus.batches_of(play, facts, config)
     checks = {
         "its bonuses are finite, and a seed gives one result": bonus.check_seeding,
         "its state round-trips": bonus.check_state,
     }
     if kind == "episodic":
         checks["its memory is one episode's, and outlasts a batch"] = bonus.check_memory
-    build = partial(build_estimator, kind, config.novelty, facts, config.seed, 0)
-    subject = f"novelty.{kind}: {config.identity()[0][f'novelty.{kind}']}"
+    build = partial(build_estimator, kind, config, facts, 0)
+    subject = f"novelty.{kind}: {portable(config.estimators[kind])}"
     yield from _tried(subject, {passed: partial(one, build, batches) for passed, one in checks.items()})
+
+
+def _whole_bonus(config: TrialConfig, play: Play) -> Iterator[Finding]:
+    subject = f"scheme: {portable(config.scheme)}, sharing: {portable(config.sharing)}"
+    try:
+        if note := bonus.scale_note(config, config.task().describe(), play):
+            yield Finding("note", subject, note)
+    except InputError as error:
+        yield Finding("problem", subject, str(error))
+
+
+def _network(config: TrialConfig) -> Iterator[Finding]:
+    facts = config.task().describe()
+
+    def build() -> None:
+        for outputs, sees_team in ((facts.num_actions, False), (1, config.ppo.critic == "central")):
+            build_network(config, InputLayout(config, facts, sees_team), outputs, 1.0, np.random.default_rng(0))
+
+    yield from _tried(
+        f"model.network: {portable(config.model.network)}", {"it builds an actor and a critic": build}
+    )
 
 
 def check(
     config: Source, *, overrides: Mapping[str, Any] | None = None, grid: Mapping[str, Sequence[Any]] | None = None
 ) -> list[Finding]:
     """Step the environments and the bonuses of `config`, without Ray. Raises `InputError` where `train` would."""
-    findings: list[Finding] = []
+    experiment = Experiment(config, overrides, grid)
+    findings = [Finding("note", "config", remark) for remark in experiment.remarks()]
+    if problem := experiment.out_of_reach():
+        findings.append(Finding("problem", "config", problem))
     plays: dict[str, list[Play]] = {}
-    seen = set()
-    for trial in Experiment(config, overrides, grid).trials:
-        if (env := trial.identity()[1]["env"]) not in plays:
-            findings += _environment(trial, plays.setdefault(env, []))
-        for kind in SCHEMES[trial.scheme].factors if plays[env] else ():
-            if (key := (env, kind, getattr(trial.novelty, kind), trial.novelty.window)) not in seen:
-                seen.add(key)
-                findings += _estimator(trial, kind, plays[env][0])
+    verdicts: dict[tuple, list[Finding]] = {}
+
+    def once(key: tuple, found: Iterator[Finding]) -> bool:
+        """Returns whether all is well with it."""
+        if key not in verdicts:
+            findings.extend(verdicts.setdefault(key, list(found)))
+        return all(finding.level != "problem" for finding in verdicts[key])
+
+    for trial in experiment.trials:
+        env, novelty = trial.identity()[1]["env"], trial.novelty
+        once((env,), _environment(trial, plays.setdefault(env, [])))
+        if is_reference(trial.model.network):
+            once((env, trial.model.network, trial.ppo.critic, trial.ppo.share_weights), _network(trial))
+        if not plays[env]:
+            continue
+        given = env, novelty.window, novelty.observation, repr(trial.estimator_config)
+        are_sound = [
+            once((*given, kind, name), _estimator(trial, kind, plays[env][0]))
+            for kind, name in trial.estimators.items()
+        ]
+        if all(are_sound):
+            once((*given, trial.scheme, trial.sharing, repr(novelty)), _whole_bonus(trial, plays[env][0]))
     return findings

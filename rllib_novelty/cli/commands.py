@@ -65,6 +65,7 @@ def _changes(overrides: list[str] | None, grid: list[str] | None) -> dict[str, A
 def _before_any_command() -> None:
     os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")  # or a stray call after shutdown starts another Ray
     logging.getLogger("rllib_novelty").handlers = [printing.Warnings()]
+    printing.outlast_readers()
 
 
 @app.command()
@@ -114,7 +115,7 @@ def play(
     gif: Annotated[str | None, typer.Option(metavar="FILE", help="Write the first episode there.")] = None,
     seed: Annotated[int, typer.Option(help="For the actions and the environment.")] = 0,
     trust_code: Annotated[
-        bool, typer.Option("--trust-code", help="Run the Python code of the run's environment.")
+        bool, typer.Option("--trust-code", help="Run the Python code of the run's environment and network.")
     ] = False,
 ) -> None:
     """Play a trial's saved policies, without learning."""

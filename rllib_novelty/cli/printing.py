@@ -1,13 +1,17 @@
 """What the commands print. Names and paths go through `Text` or `out`, which read no markup."""
 
+import errno
 import itertools
 import json
 import logging
 import math
+import os
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from rich import box
 from rich.console import Console
@@ -16,6 +20,8 @@ from rich.text import Text
 
 import rllib_novelty
 from rllib_novelty.config import schema
+from rllib_novelty.names import ESTIMATORS, SCHEMES, SHARINGS
+from rllib_novelty.runs import solving
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +31,38 @@ if TYPE_CHECKING:
     from rllib_novelty.runs.plan import PlannedTrial
 
 UNFOLDED = 10_000  # columns for a table that goes to a file or a pipe
+
+
+class _Unbreakable:
+    """A stream whose reader may go, as `head` or a closed terminal does. What is written after that is dropped."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        with self._dropping_if_broken():
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with self._dropping_if_broken():
+            self._stream.flush()
+
+    @contextmanager
+    def _dropping_if_broken(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EIO):
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def outlast_readers() -> None:
+    sys.stdout, sys.stderr = _Unbreakable(sys.stdout), _Unbreakable(sys.stderr)
 
 
 def problem(message: str) -> None:
@@ -61,7 +99,7 @@ def study(result: "Study") -> None:
         table.add_row(*(_cell(column, value) for column, value in row.items()))
     Console(width=None if sys.stdout.isatty() else UNFOLDED).print(table)
     beside = Path(sys.executable).with_name("tensorboard")  # its environment may not be on the user's PATH
-    print(f"Solved means {schema.SOLVED_RATE:.0%} success in {schema.SOLVED_STREAK} iterations in a row.")
+    print(f"Solved means {solving.SOLVED_RATE:.0%} success in {solving.SOLVED_STREAK} iterations in a row.")
     print(f"Run folder:  {result.out}")
     print(f"TensorBoard: {shlex.join([str(beside) if beside.exists() else beside.name, '--logdir', result.out])}")
 
@@ -81,7 +119,7 @@ def plan(trials: list["PlannedTrial"]) -> None:
         differing = "".join(f"; {key}: {_yaml(value)}" for key, value in own.items() if key not in shared)
         needs = f"{_cpus(trial.config)} CPU, {trial.config.num_gpus:g} GPU"
         print(f"  {trial.name}  ({trial.state}; {needs}{differing})")
-    left = [trial.config for trial in trials if trial.state != "finished"]
+    left = [trial.config for trial in trials if trial.state in ("new", "resume")]
     cpus, gpus = sum(map(_cpus, left)), sum(config.num_gpus for config in left)
     print(f"\nTo run: {len(left)}. All at once they take {cpus} CPU and {gpus:g} GPU; with less they queue.")
 
@@ -111,9 +149,9 @@ def names() -> None:
     print("\nEnvironments (or a file of your own):", *rllib_novelty.env_names(), sep="\n  ")
     print()
     for key, choices in (
-        ("scheme", schema.SCHEMES),
-        ("sharing", schema.SHARINGS),
-        ("novelty.lifelong", schema.LIFELONG),
-        ("novelty.episodic", schema.EPISODIC),
+        ("scheme", SCHEMES),
+        ("sharing", SHARINGS),
+        ("novelty.lifelong", ESTIMATORS["lifelong"]),
+        ("novelty.episodic", ESTIMATORS["episodic"]),
     ):
         print(f"{key + ':':<18}{', '.join(choices)}")

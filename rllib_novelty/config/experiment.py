@@ -11,11 +11,18 @@ from typing import Any
 
 from novelty_envs import user_code
 from novelty_envs.batched import Description, Task
-from novelty_envs.catalog import env_names, load_task
+from novelty_envs.catalog import env_names, load_task, task_from
 from novelty_envs.documents import InputError, nearest, read_mapping, validate
+from novelty_envs.outside.gymnasium_ids import is_gymnasium_id
+from novelty_envs.overcooked.layout import shipped_layouts
+from novelty_envs.random_play import runs_past
+from rllib_novelty.config import limits
+from rllib_novelty.config.defaults import defaults_for
+from rllib_novelty.config.idle import idle_keys
 from rllib_novelty.config.keys import dotted, nested
 from rllib_novelty.config.presets import preset_files
-from rllib_novelty.config.schema import FAMILY_DEFAULTS, Bonus, Novelty, TrialConfig
+from rllib_novelty.config.schema import CODE_KEYS, Bonus, TrialConfig
+from rllib_novelty.config.sections import OPEN_SECTIONS
 
 MAX_TRIALS = 10_000
 ENV_SECTIONS = "env_config", "adapter"
@@ -46,7 +53,9 @@ class Experiment:
         if (size := math.prod(map(len, self.axes.values()))) > MAX_TRIALS:
             raise InputError(f"the grid has {size:,} trials, over the limit of {MAX_TRIALS:,}")
         self._load = functools.cache(_load)
-        self._with_sources = functools.cache(lambda text: Novelty.model_validate_json(text).with_sources({}))
+        self._sources: dict[str, user_code.Sources] = {}  # by the code that a trial names
+        self._descriptions: dict[int, Description] = {}  # by the id of a trial
+        self._runs_past = functools.cache(lambda task, steps: runs_past(task_from(json.loads(task)), steps))
         self.trials = [
             self.resolve(dict(zip(self.axes, point, strict=True)))
             for point in itertools.product(*self.axes.values())
@@ -62,14 +71,56 @@ class Experiment:
         else:
             sections = {section: nested(settings).get(section) for section in ENV_SECTIONS}
             family, definition, description = self._load(settings["env"], json.dumps(sections, default=str))
-        config = validate(TrialConfig, nested(FAMILY_DEFAULTS[family] | settings) | {"env_definition": definition})
-        if stored and foreign & {"novelty.lifelong", "novelty.episodic"}:
-            names = {stored.novelty.lifelong: "", stored.novelty.episodic: ""}
-            novelty = config.novelty.with_sources(names | stored.novelty.sources)
+        defaults = defaults_for(family, description, settings)
+        config = validate(TrialConfig, nested(defaults | settings) | {"env_definition": definition})
+        if stored and foreign & set(CODE_KEYS):
+            config = config.with_sources(dict.fromkeys(stored.own_code().values(), "") | stored.sources)
         else:
-            novelty = self._with_sources(config.novelty.model_dump_json())
-        config.check_against(description)
-        return config.model_copy(update={"novelty": novelty})
+            if (code := repr(config.own_code())) not in self._sources:
+                self._sources[code] = config.with_sources({}).sources
+            config = config.model_copy(update={"sources": self._sources[code]})
+        limits.check_trial(config, description)
+        if not stored:
+            self._check_episodic_memory(config, description)
+            self._descriptions[id(config)] = description
+        return config
+
+    def _check_episodic_memory(self, config: TrialConfig, env: Description) -> None:
+        """Most episodes end long before their limit, so one is played to see. Training has the same limit."""
+        if (room := limits.longest_remembered(config, env)) is None or config.env_definition["family"] == "smac":
+            return
+        if self._runs_past(json.dumps(config.env_definition), room):
+            raise limits.state_too_large(
+                f"an episode of random play made over {room:,} distinct observations. In {config.ppo.num_envs} "
+                "environments that is"
+            )
+
+    def idle_keys(self, trial: TrialConfig) -> dict[str, str]:
+        return idle_keys(trial, self._descriptions[id(trial)])
+
+    def remarks(self) -> list[str]:
+        """What the user has written that changes no trial, or may not mean what it seems to."""
+        idle = [self.idle_keys(trial) for trial in self.trials]
+        remarks = [
+            f"{key} has no effect here: {idle[0][key]}"
+            for key in self.shared | self.axes
+            if all(key in own for own in idle)
+        ]
+        if self.shared.get("scheme", "") is None:
+            remarks.append("scheme is blank or null, which is taken for `none`: there is no bonus")
+        return remarks
+
+    def out_of_reach(self) -> str | None:
+        """Why a worker could not find the code that is named, if it could not."""
+        written = [*self.shared.items(), *((key, value) for key, axis in self.axes.items() for value in axis)]
+        for key, value in written:
+            for name in value if isinstance(value, list) else [value]:
+                if isinstance(name, str) and name.startswith("__main__:") and not key.startswith(OPEN_SECTIONS):
+                    return (
+                        f"{key}: {name} lives in the calling script or notebook, which workers do not have. "
+                        f"Put it in a file, and name it as {name.replace('__main__', 'that_file.py')}"
+                    )
+        return None
 
     def _refuse_repeats(self) -> None:
         settings = [trial.settings() for trial in self.trials]
@@ -88,6 +139,12 @@ def _facts(task: Task) -> tuple[str, dict[str, Any], Description]:
     return task.family, task.model_dump(mode="json"), task.describe()
 
 
+def _is_installable(name: Any, path: Path) -> bool:
+    """Whether it is for another package to say if the name exists."""
+    lacks_kitchens = str(name).startswith("overcooked/") and not shipped_layouts() and not path.suffix
+    return not path.is_file() and (is_gymnasium_id(name) or lacks_kitchens)
+
+
 def _read(source: Source) -> tuple[str, dict[str, Any], Path]:
     """The experiment's name, its keys, and the folder that its paths start from."""
     if isinstance(source, Mapping):
@@ -95,7 +152,7 @@ def _read(source: Source) -> tuple[str, dict[str, Any], Path]:
     path, presets = Path(source).expanduser(), preset_files()
     if str(source) in presets and not path.is_file():
         path = presets[str(source)]
-    elif str(source) in env_names() or user_code.is_reference(source):
+    elif str(source) in env_names() or user_code.is_reference(source) or _is_installable(source, path):
         return re.sub(r"\W+", "-", path.name), {"env": str(source)}, Path()
     elif not path.suffix and not path.is_file():
         meant = nearest(source, [*presets, *env_names()])
@@ -108,7 +165,9 @@ def _read(source: Source) -> tuple[str, dict[str, Any], Path]:
 def _placed(key: str, value: Any, folder: Path) -> Any:
     if key == "env":
         return _locate(value, folder)
-    return user_code.anchored(value, folder) if key.startswith(("novelty.", "adapter.")) else value
+    if key == "init_from" and isinstance(value, str | Path) and str(value).lower() != "none":
+        return str((folder / Path(value).expanduser()).resolve())
+    return user_code.anchored(value, folder) if key in CODE_KEYS or key.startswith("adapter.") else value
 
 
 def anchor(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -136,6 +195,8 @@ def _locate(env: Any, folder: Path) -> str:
         return name.lower()
     if user_code.is_reference(name):
         return user_code.anchored(name, folder)
+    if _is_installable(name, path):
+        return name
     if not path.suffix and not path.is_file():
         raise InputError(f"env: unknown environment '{name}'. Did you mean '{nearest(name, env_names())}'?")
     return str(path.resolve())

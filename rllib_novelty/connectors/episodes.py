@@ -19,7 +19,7 @@ class Team(NamedTuple):
     description: Description
     numbers: dict[Any, int]  # of the agents, by name
     write: Callable[[Any, Any, dict, np.ndarray], None]  # (name, observation, info, row of zeros)
-    finish: Callable[[np.ndarray], np.ndarray]  # [agent, n, row], once all are written
+    finish: Callable[[np.ndarray], np.ndarray]  # [agent, n, row], from float64 to float32, once all are written
     action: Callable[[Any, Any], Any]  # (name, action) -> its number, or its vector
 
 
@@ -81,7 +81,7 @@ class EpisodeLayout:
         """The batch, and for each chunk where its agents are in it. Steps that no agent took are not valid."""
         team, env, (arranged, length) = self._team, self._team.description, self._arrange(chunks)
         shape = env.num_agents, length, self._num_envs
-        raw = np.zeros((env.num_agents, 2, length, self._num_envs, env.row_size), np.float32)
+        raw = np.zeros((env.num_agents, 2, length, self._num_envs, env.row_size))
         actions = np.zeros((*shape, env.num_actions), np.float32) if env.continuous else np.zeros(shape, np.int32)
         first, there, endings = np.zeros(shape, bool), np.zeros(shape, bool), np.full(shape, TERMINATED, np.int8)
         places: list[dict[Any, Place]] = [{} for _ in chunks]
@@ -92,14 +92,14 @@ class EpisodeLayout:
                     continue
                 agent, begin = team.numbers[name], start + _offset(chunk, name)
                 places[index][name] = where = Place(agent, slice(begin, begin + len(own)), column)
-                rows = np.zeros((len(own) + 1, env.row_size), np.float32)
+                rows = np.zeros((len(own) + 1, env.row_size))
                 for time, row in enumerate(rows):
                     team.write(name, own.get_observations(time), own.get_infos(time) or {}, row)
                 raw[agent, :, where.times, column] = rows[:-1], rows[1:]
                 actions[where] = [team.action(name, own.get_actions(time)) for time in range(len(own))]
                 first[agent, begin, column], there[where], endings[where] = is_new or own.t_started == 0, True, 0
                 if own.is_done:
-                    endings[agent, where.times.stop - 1, column] = TERMINATED if own.is_terminated else TIME_LIMIT
+                    endings[agent, where.times.stop - 1, column] = TIME_LIMIT if own.is_truncated else TERMINATED
         # An absent agent opens an episode at every step, unless it may yet go on in the next batch.
         waiting = np.logical_and.accumulate(~there[:, ::-1], axis=1)[:, ::-1] & there.any(axis=1, keepdims=True)
         first |= ~there & ~waiting

@@ -16,10 +16,12 @@ from rllib_novelty.connectors.columns import Batch
 class AddInfluence(ConnectorV2):
     """Pays each agent `coef * sum_j v_ij` on top of the shared novelty."""
 
-    def __init__(self, posteriors: list[Posterior], levels: NoveltyLevels | None, coef: float) -> None:
+    def __init__(
+        self, posteriors: list[Posterior], levels: NoveltyLevels | None, coef: float, module_ids: list[str]
+    ) -> None:
         """With `levels`, the posteriors are indexed by the return of those and not of the novelty itself."""
         super().__init__()
-        self._posteriors, self._levels, self._coef = posteriors, levels, coef
+        self._posteriors, self._levels, self._coef, self._module_ids = posteriors, levels, coef, module_ids
 
     def __call__(self, *, rl_module: Any, batch: Batch, **kwargs: Any) -> Batch:
         novelty, ended = batch[columns.NOVELTY], batch[columns.OUTCOMES] != RUNNING
@@ -29,7 +31,7 @@ class AddInfluence(ConnectorV2):
         for agent, (posterior, steps) in enumerate(zip(self._posteriors, batch[columns.STEPS], strict=True)):
             teammates = np.arange(len(returns)) != agent
             log_posterior = posterior.log_probabilities(steps, index[teammates])
-            log_policy = rl_module[f"agent_{agent}"].log_probabilities(batch, agent)
+            log_policy = rl_module[self._module_ids[agent]].log_probabilities(batch, agent)
             acted = batch[columns.ACTED][agent]
             paid[agent] = self._coef * influence(returns[teammates], log_posterior, log_policy).sum(axis=0) * acted
             batch[columns.LOSSES][agent]["posterior_loss"] = (

@@ -1,72 +1,55 @@
 """The connectors that put bonuses on a batch: novelty, then scheme, then sharing."""
 
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from ray.rllib.connectors.connector_v2 import ConnectorV2
 
 from novelty_envs.batched import terminates
-from rllib_novelty.bonuses.schemes import SCHEMES, shared
-from rllib_novelty.bonuses.steps import Estimator, State
+from rllib_novelty.bonuses.steps import State
+from rllib_novelty.bonuses.team import TeamBonus
+from rllib_novelty.config.schedules import Schedule, value_at
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
 
 
 class EstimateNovelty(ConnectorV2):
-    """Scores each agent's steps with its own estimators, then trains them.
+    """Scores each agent's steps with its own estimators, then trains them."""
 
-    A step scores 0 if it terminates the agent's episode, or leaves the agent dead.
-    """
-
-    def __init__(self, estimators: dict[str, list[Estimator]], seen: slice) -> None:
-        """`estimators` has one for each agent, under `lifelong`, `episodic`, both or neither."""
+    def __init__(self, team: TeamBonus) -> None:
         super().__init__()
-        self._estimators, self._seen = estimators, seen
+        self._team = team
 
     def __call__(self, *, batch: Batch, **kwargs: Any) -> Batch:
-        team = [replace(steps, observations=steps.observations[:, self._seen]) for steps in batch[columns.STEPS]]
-        earns = np.stack([steps.valid for steps in team]) & ~terminates(batch[columns.ENDINGS])
-        for kind, estimators in self._estimators.items():
-            scores = []
-            for estimator, steps, losses in zip(estimators, team, batch[columns.LOSSES], strict=True):
-                scores.append(estimator.score(steps))
-                losses.update(estimator.learn(steps))
-            batch[kind] = np.stack(scores, dtype=np.float32) * earns
+        batch.update(self._team.estimate(batch[columns.STEPS], batch[columns.ENDINGS], batch[columns.LOSSES]))
         return batch
 
     def get_state(self, *args: Any, **kwargs: Any) -> State:
-        return {
-            kind: {f"agent_{agent}": estimator.get_state() for agent, estimator in enumerate(estimators)}
-            for kind, estimators in self._estimators.items()
-        }
+        return self._team.get_state()
 
     def set_state(self, state: State) -> None:
-        for kind, estimators in self._estimators.items():
-            for agent, estimator in enumerate(estimators):
-                estimator.set_state(state[kind][f"agent_{agent}"])
+        self._team.set_state(state)
 
 
 class ApplyScheme(ConnectorV2):
-    def __init__(self, scheme: str) -> None:
+    def __init__(self, team: TeamBonus) -> None:
         super().__init__()
-        self._scheme = SCHEMES[scheme]
+        self._team = team
 
     def __call__(self, *, batch: Batch, **kwargs: Any) -> Batch:
-        novelty = self._scheme.formula(*(batch[factor] for factor in self._scheme.factors))
-        batch[columns.NOVELTY] = np.broadcast_to(np.asarray(novelty, np.float32), batch[columns.EXTRINSIC].shape)
+        batch[columns.NOVELTY] = self._team.combine(batch, batch[columns.STEPS], batch[columns.ENDINGS])
         return batch
 
 
 class ShareNovelty(ConnectorV2):
     """Writes the rewards to learn from. The extrinsic column, which is the one reported, stays as it was."""
 
-    def __init__(self, sharing: str, coef: float) -> None:
+    def __init__(self, team: TeamBonus, coef: Schedule) -> None:
         super().__init__()
-        self._sharing, self._coef = sharing, coef
+        self._team, self._coef = team, coef
 
     def __call__(self, *, batch: Batch, **kwargs: Any) -> Batch:
         goes_on = ~terminates(batch[columns.ENDINGS])  # an agent that has left shares in nothing; a dead one does
-        batch[columns.BONUS] = self._coef * shared(batch[columns.NOVELTY], self._sharing) * goes_on
-        batch[columns.REWARDS] = batch[columns.EXTRINSIC] + batch[columns.BONUS]
+        coef = value_at(self._coef, batch.get(columns.ENV_STEPS, 0))
+        batch[columns.BONUS] = coef * self._team.share(batch[columns.NOVELTY]) * goes_on
+        batch[columns.REWARDS] = columns.task_rewards(batch) + batch[columns.BONUS]
         return batch

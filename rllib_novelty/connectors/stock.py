@@ -24,9 +24,12 @@ class ScoreEpisodes(ConnectorV2):
         super().__init__()
         self._team, self._layout = team, EpisodeLayout(team, num_envs)
         self._pieces = bonus_connectors(bonus, team.description)
+        self._env_steps = 0
 
     def __call__(self, *, batch: Any, episodes: list, shared_data: dict, metrics: Any = None, **kwargs: Any) -> Any:
         arrays, places = self._layout(episodes)
+        arrays[columns.ENV_STEPS] = self._env_steps
+        self._env_steps += sum(map(len, episodes))
         for piece in self._pieces:
             arrays = piece(batch=arrays)
         shared_data[NOVELTY] = [
@@ -39,11 +42,12 @@ class ScoreEpisodes(ConnectorV2):
         return batch
 
     def get_state(self, *args: Any, **kwargs: Any) -> State:
-        return self._pieces[0].get_state()
+        return self._pieces[0].get_state() | {"env_steps": self._env_steps}
 
     def set_state(self, state: State) -> None:
         """Stock EnvRunners save no episode, so the episodic memories in `state` are never recalled."""
         self._pieces[0].set_state(state)
+        self._env_steps = int(state.get("env_steps", 0))
         self._layout.forget()
 
 

@@ -159,7 +159,7 @@ def _noting_signals(dispatcher: Dispatcher) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _in_background(work: Callable[[], None]) -> Future:
+def _in_background(work: Callable[[], object]) -> Future:
     """On a thread that does not keep the process from ending, as an executor's would."""
     outcome: Future = Future()
 

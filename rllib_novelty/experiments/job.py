@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from novelty_envs.documents import InputError
 from rllib_novelty.experiments.worker import Order, Report
 from rllib_novelty.runs.folder import Storage
+from rllib_novelty.runs.initial import initial_checkpoint
 from rllib_novelty.runs.metrics import Row
 from rllib_novelty.runs.plan import PlannedTrial
 from rllib_novelty.runs.record import Record, Status
@@ -28,8 +29,8 @@ class Job:
 
     def __init__(self, trial: PlannedTrial, storage: Storage, checkpoint_seconds: float) -> None:
         self.name, self.config = trial.name, trial.config
-        self.status = "finished" if trial.state == "finished" else "waiting"
-        self.error: str | None = None
+        self.status = {"finished": "finished", "unreadable": "failed"}.get(trial.state, "waiting")
+        self.error = trial.error
         self.recent: deque[Row] = deque(maxlen=20)
         self._trial, self._storage, self._checkpoint_seconds = trial, storage, checkpoint_seconds
         self._folder = TrialFolder(storage.root / trial.name)
@@ -41,6 +42,7 @@ class Job:
         self.bundles = self.config.bundles
         self.waits_for_node = False  # while it waits, a cluster may be starting a node for it
         self.losses = 0
+        self._remarks: set[str] = set()
 
     @property
     def is_over(self) -> bool:
@@ -73,7 +75,8 @@ class Job:
             if not self._opened:
                 self._open()
             self.status, self._heard_at, self._last_wait = "starting", time.monotonic(), SILENT_SECONDS
-            return Order(self.config, self._checkpoint, min(REPORT_SECONDS, self._checkpoint_seconds))
+            initial = initial_checkpoint(self.config) if self.config.init_from and not self._checkpoint else None
+            return Order(self.config, self._checkpoint, min(REPORT_SECONDS, self._checkpoint_seconds), initial)
         return None
 
     def _open(self) -> None:
@@ -93,6 +96,9 @@ class Job:
                 return
             self._folder.append(report.rows, report.visit_maps)
             self.recent.extend(report.rows)
+            for remark in sorted(set(report.remarks) - self._remarks):
+                log.warning("%s: %s.", self.name, remark)
+            self._remarks.update(report.remarks)
             if report.error:
                 self.end("failed", report.error)
                 return

@@ -12,9 +12,11 @@ from ray.rllib.utils import force_list
 from novelty_envs.documents import InputError, validate
 from rllib_novelty import ray_private
 from rllib_novelty.callbacks.stock import NoveltyMetrics
+from rllib_novelty.config.defaults import bonus_defaults
 from rllib_novelty.config.experiment import anchor
 from rllib_novelty.config.keys import dotted, nested
-from rllib_novelty.config.schema import FAMILY_DEFAULTS, Bonus
+from rllib_novelty.config.limits import check_bonus
+from rllib_novelty.config.schema import Bonus
 from rllib_novelty.connectors.stock import NOVELTY, AddBonuses, ScoreEpisodes
 from rllib_novelty.experiments.stock_env import team_of
 
@@ -71,21 +73,23 @@ def add_novelty(
     sharing: str = "local",
     novelty: Mapping[str, Any] | None = None,
     adapter: Mapping[str, Any] | None = None,
+    estimator_config: Mapping[str, Any] | None = None,
 ) -> PPOConfig:
     """Add the bonuses to a finished multi-agent config, and return it. The arguments are a config file's keys."""
     _check(config)
     if issubclass(config.learner_class, NoveltyLearner):
         raise InputError("add_novelty: this config already has its bonuses")
     given = {"scheme": scheme, "sharing": sharing, "novelty": dict(novelty or {}), "adapter": dict(adapter or {})}
+    given["estimator_config"] = dict(estimator_config or {})
     settings = anchor(dotted(given), Path()) | {"seed": config.seed or 0}
     if unused := [key for key in settings if key.startswith("adapter.") and key not in ADAPTER_KEYS]:
         raise InputError(f"add_novelty: {unused[0]} is not supported. RLlib runs the episodes here")
     family, team = team_of(config, validate(Bonus, nested(settings)).adapter)
-    defaults = {key: value for key, value in FAMILY_DEFAULTS[family].items() if key.startswith("novelty.")}
+    defaults = {key: value for key, value in bonus_defaults(family, settings).items() if key.startswith("novelty.")}
     bonus = validate(Bonus, nested(defaults | settings))
     if bonus.sharing == "mace":
         raise InputError("add_novelty: sharing: mace is not supported. Use local or sum, or `train`")
-    bonus.novelty.check_against(team.description, str(config.env))
-    bonus = bonus.model_copy(update={"novelty": bonus.novelty.with_sources({})})
+    check_bonus(bonus, team.description, str(config.env))
+    bonus = bonus.with_sources({})
     config.learners(learner_class=type("NoveltyLearner", (NoveltyLearner, config.learner_class), {"bonus": bonus}))
     return config.callbacks([*force_list(config.callbacks_class), NoveltyMetrics])

@@ -59,7 +59,7 @@ def _built_in(env: MultiAgentView) -> Team:
         row[:] = env.description.seat(name, observation, info)[1]
 
     numbers = {name: number for number, name in enumerate(env.possible_agents)}
-    return Team(env.description, numbers, write, lambda rows: rows, lambda name, action: action)
+    return Team(env.description, numbers, write, lambda rows: rows.astype(np.float32), lambda name, action: action)
 
 
 def _any_other(env: MultiAgentEnv, rewritten: Any, adapter: Adapter) -> Team:
@@ -84,8 +84,8 @@ def _any_other(env: MultiAgentEnv, rewritten: Any, adapter: Adapter) -> Team:
         rows.write(rows.number(name), observation, info, row, acts=False)
 
     def finish(raw: np.ndarray) -> np.ndarray:
-        rows.finish(raw, raw)
-        return raw
+        rows.finish(raw, scaled := np.empty(raw.shape, np.float32))
+        return scaled
 
     def action(name: Any, taken: Any) -> Any:
         if not continuous:

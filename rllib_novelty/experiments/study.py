@@ -1,5 +1,6 @@
 """`train` and `dry_run`: from a config to run folders."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from novelty_envs import user_code
 from novelty_envs.documents import InputError
 from novelty_envs.smac.installation import check_installed
 from rllib_novelty.analysis.run import Run, read_run
@@ -16,6 +18,8 @@ from rllib_novelty.runs import record
 from rllib_novelty.runs.folder import Storage
 from rllib_novelty.runs.plan import PlannedTrial, plan
 from rllib_novelty.runs.storage import open_storage
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,17 @@ def _out(out: str | Path | None, experiment: Experiment) -> str | Path:
     return Path("runs", experiment.name) if out is None else out
 
 
+def _for_workers(
+    config: Source, overrides: Mapping[str, Any] | None, grid: Mapping[str, Sequence[Any]] | None
+) -> Experiment:
+    experiment = Experiment(config, overrides, grid)
+    if problem := experiment.out_of_reach():
+        raise InputError(problem)
+    for remark in experiment.remarks():
+        log.warning("%s.", remark)
+    return experiment
+
+
 def dry_run(
     config: Source,
     *,
@@ -48,7 +63,7 @@ def dry_run(
     out: str | Path | None = None,
 ) -> list[PlannedTrial]:
     """The trials that `train` would run with these arguments. Starts no Ray and writes nothing."""
-    experiment = Experiment(config, overrides, grid)
+    experiment = _for_workers(config, overrides, grid)
     with open_storage(_out(out, experiment)) as storage:
         storage.fetch()
         return plan(experiment, storage.root)
@@ -71,13 +86,15 @@ def train(
     Weights & Biases, and get every row of metrics as a result. Raises `InputError` before any training,
     `TrainingError` after it, or KeyboardInterrupt once everything is saved.
     """
-    experiment = Experiment(config, overrides, grid)
+    user_code.refuse_while_loading()
+    experiment = _for_workers(config, overrides, grid)
     if not checkpoint_seconds >= 0:
         raise InputError(f"--checkpoint-seconds: should be 0 or more, got {checkpoint_seconds}")
     with open_storage(_out(out, experiment)) as storage, storage.locked():
         storage.fetch()
-        trials, causes = plan(experiment, storage.root), {}
-        if unfinished := [trial.config for trial in trials if trial.state != "finished"]:
+        trials = plan(experiment, storage.root)
+        causes = {trial.name: trial.error for trial in trials if trial.error}
+        if unfinished := [trial.config for trial in trials if trial.state in ("new", "resume")]:
             for scenario in {
                 own.env_definition["name"] for own in unfinished if own.env_definition["family"] == "smac"
             }:

@@ -1,12 +1,15 @@
 """A trial as a Tune trainable."""
 
+import math
+import warnings
 from pathlib import Path
 from typing import Any
 
 from ray import tune
 
 from novelty_envs.documents import InputError
-from rllib_novelty.algorithm.ippo import IPPO, IPPOConfig
+from rllib_novelty.algorithm.config import IPPOConfig
+from rllib_novelty.algorithm.ippo import IPPO
 from rllib_novelty.callbacks.metrics import FIGURES
 from rllib_novelty.config.experiment import Experiment
 from rllib_novelty.config.schema import TrialConfig
@@ -23,14 +26,19 @@ def trial_config(settings: dict[str, Any]) -> TrialConfig:
     return trial
 
 
-def build_algorithm(settings: dict[str, Any]) -> IPPO:
-    """The RLlib Algorithm for the keys of a config file. Each `train()` is one iteration.
+def build_config(settings: dict[str, Any]) -> IPPOConfig:
+    """The RLlib config for the keys of a config file, to change with RLlib's own methods before `build_algo()`.
 
     RLlib needs a running Ray. If there is none, this starts one as `train` does, until the process ends.
     """
-    config = IPPOConfig().for_trial(trial_config(settings))
+    config = IPPOConfig(IPPO).for_trial(trial_config(settings))
     stay_connected()
-    return config.build_algo()
+    return config
+
+
+def build_algorithm(settings: dict[str, Any]) -> IPPO:
+    """The RLlib Algorithm for the keys of a config file. Each `train()` is one iteration."""
+    return build_config(settings).build_algo()
 
 
 class NoveltyTrainable(tune.Trainable):
@@ -48,10 +56,12 @@ class NoveltyTrainable(tune.Trainable):
         return tune.PlacementGroupFactory(cls._trial(config).bundles)
 
     def setup(self, config: dict[str, Any]) -> None:
-        self.algorithm = IPPOConfig().for_trial(self._trial(config)).build_algo()
+        self.algorithm = IPPOConfig(IPPO).for_trial(self._trial(config)).build_algo()
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        """A reused actor keeps its imports and compiled code, and nothing else."""
+        """A reused actor keeps its imports and compiled code, and whatever a user's code has changed in it."""
+        if self.algorithm.trial.runs_user_code:
+            warnings.warn("an actor that has run a user's code is reused. Set reuse_actors=False", stacklevel=1)
         self.cleanup()
         self.setup(new_config)
         return True
@@ -60,7 +70,13 @@ class NoveltyTrainable(tune.Trainable):
         rows: list[Row] = []
         while len(rows) < ITERATIONS_PER_REPORT and not (rows and self.algorithm.finished):
             rows.append(self.algorithm.train()[FIGURES])
-        return rows[-1] | {"timesteps_total": rows[-1]["env_steps"], "done": self.algorithm.finished}
+        evaluated = {
+            name: value
+            for row in rows
+            for name, value in row.items()
+            if "evaluation/" in name and not math.isnan(value)
+        }
+        return rows[-1] | evaluated | {"timesteps_total": rows[-1]["env_steps"], "done": self.algorithm.finished}
 
     def save_checkpoint(self, checkpoint_dir: str | Path) -> None:
         self.algorithm.save_checkpoint(checkpoint_dir)

@@ -30,6 +30,7 @@ class Order:
     config: TrialConfig
     checkpoint: bytes | None
     report_seconds: float
+    initial_weights: bytes | None = None  # for `init_from`
 
 
 @dataclass(repr=False)
@@ -39,6 +40,7 @@ class Report:
     finished: bool = False
     error: str | None = None
     visit_maps: dict[int, np.ndarray] = field(default_factory=dict)  # by iteration
+    remarks: list[str] = field(default_factory=list)  # what the user should know of the environment or the bonus
 
 
 class Worker(tune.Trainable):
@@ -85,14 +87,16 @@ class Worker(tune.Trainable):
 
     def _work(self, report: Report) -> None:
         # Imported here: the driver needs this class, but neither RLlib nor torch, which take seconds to load.
-        from rllib_novelty.algorithm.ippo import IPPOConfig
+        from rllib_novelty.algorithm.ippo import IPPO
         from rllib_novelty.callbacks.metrics import FIGURES
 
         if self._algorithm is None:
             order: Order | None = self.mailbox.take(self._name)
             if order is None:
                 raise InputError("the driver has given this trial up")
-            self._algorithm = IPPOConfig().for_trial(order.config).build_algo()
+            config = IPPO.get_default_config().for_trial(order.config)
+            config.initial_state = order.checkpoint or order.initial_weights
+            self._algorithm = config.build_algo()
             self._interval = self._least_interval = order.report_seconds
             if order.checkpoint:
                 self._algorithm.set_state(unpack(order.checkpoint))
@@ -102,6 +106,7 @@ class Worker(tune.Trainable):
             is_due = self._algorithm.finished or visits.is_kept(self._algorithm.batches)
             if is_due and (maps := self._algorithm.diagnostics.visit_maps()) is not None:
                 report.visit_maps[self._algorithm.batches] = maps
+        report.remarks = sorted(self._algorithm.remarks)
         start = time.process_time()
         report.checkpoint, report.finished = pack(self._algorithm.get_state()), self._algorithm.finished
         self._interval = max(self._least_interval, WORK_PER_PACKING * (time.process_time() - start))

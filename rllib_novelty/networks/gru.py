@@ -5,7 +5,7 @@ Gates lie side by side in the order reset, keep, new. `Recurrent.unroll` is the 
 
 import numpy as np
 
-from rllib_novelty.networks.kernels import F, kernel, tanh
+from rllib_novelty.networks.kernels import F, apply_layer, kernel, standardise, tanh
 from rllib_novelty.networks.products import add_product, multiply
 
 
@@ -64,6 +64,35 @@ def forward(
             for unit in range(hidden):
                 states[time, env, unit] = new[unit] + keep[unit] * (state[env, unit] - new[unit])
     return states
+
+
+@kernel
+def act(
+    projected: np.ndarray,
+    transposed: np.ndarray,
+    bias: np.ndarray,
+    head: np.ndarray,
+    normalise: bool,
+    rows: np.ndarray,
+    first: np.ndarray,
+    states: np.ndarray,
+    logits: np.ndarray,
+) -> None:
+    """One step of sampling: moves `states` [env, hidden] on, and writes `logits` [env, action].
+
+    An environment's result does not depend on how many are stepped beside it, as it would in torch.
+    """
+    num_envs, hidden = states.shape
+    state, units = np.empty_like(states), np.empty(hidden, F)
+    looped, gates = np.empty((num_envs, 3 * hidden), F), np.empty((num_envs, 3 * hidden), F)
+    _gates(projected, transposed, bias, rows, first, states, state, looped, gates)
+    for env in range(num_envs):
+        keep, new = gates[env, hidden:], gates[env, 2 * hidden :]
+        for unit in range(hidden):
+            units[unit] = states[env, unit] = new[unit] + keep[unit] * (state[env, unit] - new[unit])
+        if normalise:
+            standardise(units)
+        apply_layer(head, units, logits[env])
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The two-layer network, compiled for the CPU. `Mlp.plain` is its twin in torch.
+"""The two-layer network, compiled for the CPU. `Mlp.forward` is its twin in torch.
 
 At 64 units torch spends most of a pass between its operators. Here a block of rows stays in cache from input to
 output, laid out [feature, row] so that tanh and LayerNorm vectorise along the rows. A row of ones under each
@@ -9,8 +9,8 @@ numba's cache does not notice a change in another file: after changing a kernel 
 """
 
 import numpy as np
-from numba import njit
 
+from novelty_envs.compiling import compiled
 from rllib_novelty.networks.products import add_dots, aligned, multiply, whole_tiles
 
 BLOCK = 64
@@ -19,7 +19,7 @@ F = np.float32
 Layers = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 # No flag that assumes finite numbers: a NaN has to reach the loss, where it is reported.
-kernel = njit(cache=True, fastmath={"contract", "reassoc", "arcp", "nsz"}, error_model="numpy")
+kernel = compiled(fastmath={"contract", "nsz"}, error_model="numpy")
 
 
 @kernel
@@ -230,7 +230,7 @@ def backward(
 
 
 @kernel
-def _through(transposed: np.ndarray, below: np.ndarray, above: np.ndarray) -> None:
+def apply_layer(transposed: np.ndarray, below: np.ndarray, above: np.ndarray) -> None:
     for out in range(len(above)):
         above[out] = transposed[-1, out]
     for unit in range(len(below)):
@@ -240,18 +240,32 @@ def _through(transposed: np.ndarray, below: np.ndarray, above: np.ndarray) -> No
 
 
 @kernel
+def standardise(units: np.ndarray) -> None:
+    """LayerNorm without its gain and shift.
+
+    Each sum runs as two, so that an addition need not wait for the last.
+    """
+    half, odd = len(units) // 2, F(len(units) % 2)
+    low, high = odd * units[-1], F(0)
+    for unit in range(half):
+        low, high = low + units[unit], high + units[half + unit]
+    mean = (low + high) / F(len(units))
+    for unit in range(len(units)):
+        units[unit] -= mean
+    low, high = odd * units[-1] * units[-1], F(0)
+    for unit in range(half):
+        low, high = low + units[unit] * units[unit], high + units[half + unit] * units[half + unit]
+    scale = F(1) / np.sqrt((low + high) / F(len(units)) + F(EPSILON))
+    for unit in range(len(units)):
+        units[unit] *= scale
+
+
+@kernel
 def _activate_one(units: np.ndarray, normalise: bool) -> None:
-    mean = variance = F(0)
     for unit in range(len(units)):
         units[unit] = tanh(units[unit])
-        mean += units[unit]
     if normalise:
-        mean /= F(len(units))
-        for unit in range(len(units)):
-            variance += (units[unit] - mean) ** 2
-        scale = F(1) / np.sqrt(variance / F(len(units)) + F(EPSILON))
-        for unit in range(len(units)):
-            units[unit] = (units[unit] - mean) * scale
+        standardise(units)
 
 
 @kernel
@@ -262,8 +276,8 @@ def evaluate(network: tuple, observations: np.ndarray, start: int, stop: int, ou
     encode(observations[start:stop], scale, shift, positions, inputs)
     lower, upper = np.empty(first.shape[1], F), np.empty(first.shape[1], F)
     for row in range(start, stop):
-        _through(first, inputs[row - start], lower)
+        apply_layer(first, inputs[row - start], lower)
         _activate_one(lower, normalise)
-        _through(second, lower, upper)
+        apply_layer(second, lower, upper)
         _activate_one(upper, normalise)
-        _through(head, upper, outputs[row])
+        apply_layer(head, upper, outputs[row])

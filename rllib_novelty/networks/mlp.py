@@ -1,78 +1,45 @@
-"""Twice (linear, tanh, LayerNorm), then a linear head."""
+"""The built-in network: layers of (linear, tanh, LayerNorm), then a linear head."""
 
+import itertools
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
-from novelty_envs.batched import Description
 from rllib_novelty.networks import kernels
+from rllib_novelty.networks.inputs import Encoding
 
 TANH_GAIN = 5 / 3
-MASKED = np.float32(-1e9)  # as a logit: its probability is exactly 0, and `p * log p` stays finite
-
-
-class Encoding(NamedTuple):
-    """How observations become a network's inputs: see `kernels.encode`."""
-
-    scale: np.ndarray
-    shift: np.ndarray
-    positions: np.ndarray
-
-    @classmethod
-    def of(cls, env: Description, sines: bool) -> "Encoding":
-        return cls(env.scale, env.shift, np.array(env.positions if sines else (), np.int64))
-
-    @property
-    def size(self) -> int:
-        return len(self.scale) + 6 * len(self.positions)
-
-    def __call__(self, observations: np.ndarray) -> np.ndarray:
-        inputs = np.empty((len(observations), self.size), np.float32)
-        kernels.encode(np.ascontiguousarray(observations, np.float32), *self, inputs)
-        return inputs
-
-
-class Inputs:
-    """Encoded rows, laid out once for the many passes of an update."""
-
-    def __init__(self, rows: np.ndarray, device: torch.device) -> None:
-        self.rows = torch.from_numpy(rows).to(device)
-        self.blocks = kernels.to_blocks(rows, 1) if device.type == "cpu" else None
-
-    def take(self, rows: np.ndarray) -> "Inputs":
-        return Inputs(self.rows.cpu().numpy()[rows], self.rows.device)
-
-
-class Pass(NamedTuple):
-    outputs: np.ndarray  # [row, out]
-    backward: Callable[[np.ndarray], None]  # takes the outputs' gradient, and leaves the weights' in their `grad`
-
-
-def autograd_pass(outputs: torch.Tensor) -> Pass:
-    return Pass(
-        outputs.detach().cpu().numpy(), lambda gradient: outputs.backward(torch.from_numpy(gradient).to(outputs))
-    )
-
-
-def masked(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """Both are [row, action], but `masks` has no columns where a task has none."""
-    return np.where(masks, logits, MASKED) if masks.size else logits
-
-
-def log_softmax(logits: np.ndarray) -> np.ndarray:
-    """Of [row, action], returned as [action, row], along which NumPy vectorises."""
-    shifted = np.ascontiguousarray(logits.T)
-    shifted = shifted - shifted.max(axis=0)
-    return shifted - np.log(np.exp(shifted).sum(axis=0))
+COMPILED_DEPTH = 2
 
 
 def orthogonal(rng: np.random.Generator, rows: int, columns: int, gain: float) -> np.ndarray:
     q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
     q *= gain * np.sign(np.diag(r))
     return (q if rows >= columns else q.T).astype(np.float32)
+
+
+def initialise(layer: Any, gain: float, rng: np.random.Generator) -> Any:
+    """Gives a linear or convolutional layer orthogonal weights and a bias of zero, and returns it."""
+    weights = orthogonal(rng, len(layer.weight), layer.weight[0].numel(), gain)
+    layer.weight.data.copy_(torch.from_numpy(weights).reshape(layer.weight.shape))
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class Blocks:
+    """Inputs [row, size], laid out once for the many compiled passes of an update."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.array, self.num_rows = kernels.to_blocks(rows, 1), len(rows)
+
+
+class Pass(NamedTuple):
+    outputs: np.ndarray  # [row, out]
+    backward: Callable[[np.ndarray], None]  # takes the outputs' gradient, and adds the weights' to their `grad`
 
 
 class Mlp(nn.Module):
@@ -87,42 +54,55 @@ class Mlp(nn.Module):
         head_gain: float,
         layer_norm: bool,
         rng: np.random.Generator,
+        depth: int = COMPILED_DEPTH,
     ) -> None:
         super().__init__()
-        self.sizes, self.layer_norm = (inputs, hidden, outputs), layer_norm
-        self._shapes = [(hidden, inputs + 1), (hidden, hidden + 1), (outputs, hidden + 1), (2, 2, hidden)]
-        flat = np.zeros(sum(np.prod(shape) for shape in self._shapes), np.float32)
-        *layers, norms = kernels.split(flat, *self.sizes)
-        for layer, gain in zip(layers, (TANH_GAIN, TANH_GAIN, head_gain), strict=True):
+        self.sizes, self.layer_norm, self.depth = (inputs, hidden, outputs), layer_norm, depth
+        widths = inputs, *[hidden] * depth, outputs
+        self._shapes = [*((above, below + 1) for below, above in itertools.pairwise(widths)), (depth, 2, hidden)]
+        self.flat = nn.Parameter(torch.zeros(sum(map(math.prod, self._shapes))))
+        *layers, norms = (part.numpy() for part in self._parts(self.flat.detach()))
+        for layer, gain in zip(layers, [TANH_GAIN] * depth + [head_gain], strict=True):
             layer[:, :-1] = orthogonal(rng, len(layer), layer.shape[1] - 1, gain)
         norms[:, 0] = 1
-        self.flat = nn.Parameter(torch.from_numpy(flat))
 
-    def forward(self, inputs: Inputs) -> Pass:
-        """On the CPU this goes around autograd, whose bookkeeping would add half as much again."""
-        if inputs.blocks is None:
-            return autograd_pass(self.plain(inputs.rows))
-        weights = self.flat.detach().numpy()
-        layers = kernels.fold(weights, *self.sizes, self.layer_norm)
-        outputs, *kept = kernels.forward(layers, inputs.blocks, len(inputs.rows), self.layer_norm)
+    def _parts(self, flat: torch.Tensor) -> list[torch.Tensor]:
+        """Views of each layer [out, in + 1], bias last, then of LayerNorm [layer, gain or shift, hidden]."""
+        parts = flat.split([math.prod(shape) for shape in self._shapes])
+        return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
 
-        def backward(gradient: np.ndarray) -> None:
-            d_flat = kernels.backward(weights, layers, inputs.blocks, *kept, gradient, self.layer_norm)
-            self.flat.grad = torch.from_numpy(d_flat)
-
-        return Pass(outputs, backward)
-
-    def plain(self, rows: torch.Tensor) -> torch.Tensor:
-        """The same function in torch's own operators, for any device."""
-        parts = self.flat.split([int(np.prod(shape)) for shape in self._shapes])
-        *layers, head, norms = (part.view(shape) for part, shape in zip(parts, self._shapes, strict=True))
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        *layers, head, norms = self._parts(self.flat)
         for layer, (gain, shift) in zip(layers, norms, strict=True):
             rows = torch.tanh(nn.functional.linear(rows, layer[:, :-1], layer[:, -1]))
             if self.layer_norm:
                 rows = nn.functional.layer_norm(rows, gain.shape, gain, shift, kernels.EPSILON)
         return nn.functional.linear(rows, head[:, :-1], head[:, -1])
 
-    def frozen(self, encoding: Encoding) -> tuple:
+    # The faster route, which the tests hold equal to `forward`.
+
+    def compiled_pass(self, inputs: Blocks) -> Pass:
+        """It goes around autograd, whose bookkeeping would add half as much again."""
+        weights = self.flat.detach().numpy()
+        layers = kernels.fold(weights, *self.sizes, self.layer_norm)
+        outputs, *kept = kernels.forward(layers, inputs.array, inputs.num_rows, self.layer_norm)
+
+        def backward(gradient: np.ndarray) -> None:
+            own = torch.from_numpy(
+                kernels.backward(weights, layers, inputs.array, *kept, gradient, self.layer_norm)
+            )
+            self.flat.grad = own if self.flat.grad is None else self.flat.grad + own
+
+        return Pass(outputs, backward)
+
+    def frozen(self, encoding: Encoding, agent: int) -> tuple:
         """The weights as they are now, in the form that `kernels.evaluate` takes."""
-        layers = kernels.fold(self.flat.detach().cpu().numpy(), *self.sizes, self.layer_norm)
-        return *(np.ascontiguousarray(layer.T) for layer in layers), self.layer_norm, *encoding
+        first, *others = kernels.fold(self.flat.detach().numpy(), *self.sizes, self.layer_norm)
+        if self.sizes[0] > encoding.size:  # the agent's index is an input, and for one agent that is a bias
+            first = np.column_stack([first[:, : encoding.size], first[:, -1] + first[:, encoding.size + agent]])
+        return *(np.ascontiguousarray(layer.T) for layer in (first, *others)), self.layer_norm, *encoding
+
+
+def has_kernels(network: nn.Module) -> bool:
+    """Whether the compiled passes can stand in for this network."""
+    return isinstance(network, Mlp) and network.depth == COMPILED_DEPTH and network.flat.is_cpu

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from rllib_novelty.networks.kernels import BLOCK, F, kernel
-from rllib_novelty.networks.mlp import orthogonal
+from rllib_novelty.networks.mlp import initialise
 from rllib_novelty.networks.relu import HIDDEN, RELU_GAIN
 
 
@@ -20,12 +20,8 @@ class PairNetwork(nn.Module):
 
     def __init__(self, size: int, outputs: int, rng: np.random.Generator) -> None:
         super().__init__()
-        self.first, self.last = nn.Linear(2 * size, HIDDEN), nn.Linear(HIDDEN, outputs)
-        for layer in (self.first, self.last):
-            layer.weight.data.copy_(
-                torch.from_numpy(orthogonal(rng, layer.out_features, layer.in_features, RELU_GAIN))
-            )
-            nn.init.zeros_(layer.bias)
+        self.first = initialise(nn.Linear(2 * size, HIDDEN), RELU_GAIN, rng)
+        self.last = initialise(nn.Linear(HIDDEN, outputs), RELU_GAIN, rng)
 
     def sides(self, embeddings: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         left, right = self.first.weight.chunk(2, dim=1)

@@ -11,10 +11,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
+
+from novelty_envs.compiling import compiled
 
 # Any value gives the right result. These fill the registers of AVX-512, and of AVX2 or NEON.
 LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
@@ -108,7 +110,7 @@ def _turn(context: Any, source: Any, target: Any, row: Any, column: Any) -> tupl
     return _emitter(_emit_turn, source, target)
 
 
-@njit(cache=True)
+@compiled
 def aligned(shape: tuple) -> np.ndarray:
     """`np.empty`, from the start of a cache line. A vector that straddles two takes twice as long to load."""
     size = 1
@@ -119,7 +121,7 @@ def aligned(shape: tuple) -> np.ndarray:
     return spare[start : start + size].reshape(shape)
 
 
-@njit(cache=True)
+@compiled
 def whole_tiles(rows: int, columns: int) -> np.ndarray:
     """Zeros for `add_dots` to add to, with spare columns up to the end of a tile."""
     total = aligned((rows, -(-columns // WIDTH) * WIDTH))
@@ -127,7 +129,7 @@ def whole_tiles(rows: int, columns: int) -> np.ndarray:
     return total
 
 
-@njit(cache=True)
+@compiled
 def add_product(left: np.ndarray, right: np.ndarray, total: np.ndarray) -> None:
     """`total += left @ right`"""
     whole = total.shape[1] // WIDTH * WIDTH
@@ -142,14 +144,14 @@ def add_product(left: np.ndarray, right: np.ndarray, total: np.ndarray) -> None:
                 rest[column] += factor * terms[column]
 
 
-@njit(cache=True)
+@compiled
 def multiply(left: np.ndarray, right: np.ndarray, product: np.ndarray) -> None:
     """`product[:] = left @ right`"""
     product.fill(0)
     add_product(left, right, product)
 
 
-@njit(cache=True)
+@compiled
 def add_dots(left: np.ndarray, right: np.ndarray, total: np.ndarray) -> None:
     """`total += left @ right.T`, for rows whose length is a multiple of 16. Spare columns repeat the last."""
     turned = aligned((right.shape[1], -(-total.shape[1] // LANES) * LANES))

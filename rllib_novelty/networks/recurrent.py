@@ -1,4 +1,4 @@
-"""A GRU after the two-layer network."""
+"""A GRU after a feed-forward network."""
 
 from typing import Any, NamedTuple
 
@@ -7,22 +7,22 @@ import torch
 from torch import nn
 
 from rllib_novelty.networks import gru
-from rllib_novelty.networks.mlp import Inputs, Mlp, Pass, autograd_pass, orthogonal
+from rllib_novelty.networks.mlp import initialise
 
 
 class Sequences(NamedTuple):
-    inputs: Inputs  # of the distinct observations
+    inputs: torch.Tensor  # [row, size]: of the distinct observations
     rows: np.ndarray  # [time, env]
     first: np.ndarray  # [time, env]: the state is zeroed before this step
     start: np.ndarray  # [env, hidden]: the state carried in from the batch before
 
 
 class Recurrent(nn.Module):
-    """`body`'s head is the GRU's input projection, so all that precedes the recurrence runs once for a row."""
+    """`body`'s outputs are the GRU's input projection, so all that precedes the recurrence runs once for a row."""
 
     def __init__(
         self,
-        inputs: int,
+        body: nn.Module,
         hidden: int,
         outputs: int,
         *,
@@ -31,12 +31,11 @@ class Recurrent(nn.Module):
         rng: np.random.Generator,
     ) -> None:
         super().__init__()
-        self.body = Mlp(inputs, hidden, 3 * hidden, head_gain=1.0, layer_norm=layer_norm, rng=rng)
-        self.loop, self.head = nn.Linear(hidden, 3 * hidden), nn.Linear(hidden, outputs)
+        self.body = body
+        self.loop = initialise(nn.Linear(hidden, 3 * hidden), 1.0, rng)
+        self.head = initialise(nn.Linear(hidden, outputs), head_gain, rng)
         self.norm = nn.LayerNorm(hidden) if layer_norm else nn.Identity()
-        for layer, gain in ((self.loop, 1.0), (self.head, head_gain)):
-            layer.weight.data.copy_(torch.from_numpy(orthogonal(rng, layer.out_features, hidden, gain)))
-            nn.init.zeros_(layer.bias)
+        self.uses_kernels = True  # where it is on the CPU
 
     def step(self, projected: torch.Tensor, state: torch.Tensor) -> torch.Tensor:
         """The next state, as in `torch.nn.GRUCell`. `gru.forward` is its compiled twin."""
@@ -56,26 +55,22 @@ class Recurrent(nn.Module):
 
     def states(self, projected: torch.Tensor, sequences: Sequences) -> torch.Tensor:
         """`unroll`, from the body's outputs for each row."""
-        if sequences.inputs.blocks is not None:
-            return _Compiled.apply(projected, self.loop.weight, self.loop.bias, sequences)
+        if projected.is_cpu and self.uses_kernels:
+            return _Compiled.apply(projected.contiguous(), self.loop.weight, self.loop.bias, sequences)
         rows, first, start = (torch.tensor(array, device=projected.device) for array in sequences[1:])
         return self.unroll(projected[rows], first, start)
 
-    def project(self, inputs: Inputs) -> tuple[torch.Tensor, Pass]:
-        body = self.body(inputs)
-        return torch.from_numpy(body.outputs).to(inputs.rows.device), body
-
-    def forward(self, sequences: Sequences) -> Pass:
+    def forward(self, sequences: Sequences) -> torch.Tensor:
         """Outputs [time * env, out]. Gradients flow through the whole batch, as far as an episode's start."""
-        projected, body = self.project(sequences.inputs)
-        top = autograd_pass(self.read(self.states(projected.requires_grad_(), sequences)).flatten(0, 1))
+        return self.read(self.states(self.body(sequences.inputs), sequences)).flatten(0, 1)
 
-        def backward(gradient: np.ndarray) -> None:
-            top.backward(gradient)
-            assert projected.grad is not None
-            body.backward(projected.grad.cpu().numpy())
-
-        return Pass(top.outputs, backward)
+    def frozen(self) -> tuple:
+        """All but the body, as the weights are now, in the form that `gru.act` takes."""
+        weight, bias, normalise = self.head.weight, self.head.bias, isinstance(self.norm, nn.LayerNorm)
+        if isinstance(self.norm, nn.LayerNorm):
+            weight, bias = weight * self.norm.weight, self.head(self.norm.bias)
+        arrays = self.loop.weight.T, self.loop.bias, torch.cat([weight.T, bias[None]])
+        return *(array.detach().numpy().copy() for array in arrays), normalise
 
 
 class _Compiled(torch.autograd.Function):

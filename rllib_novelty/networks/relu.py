@@ -17,12 +17,16 @@ HIDDEN, RELU_GAIN = 64, 2**0.5
 class ReluNetwork(nn.Module):
     """`depth` hidden layers, with orthogonal weights and zero biases. No gradient flows back to its inputs."""
 
-    def __init__(self, inputs: int, depth: int, outputs: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, inputs: int, depth: int, outputs: int, rng: np.random.Generator, head_gain: float = RELU_GAIN
+    ) -> None:
         super().__init__()
         self._sizes = inputs, *[HIDDEN] * depth, outputs
         layers = [
-            np.pad(orthogonal(rng, above, below, RELU_GAIN), ((0, 0), (0, 1))).ravel()
-            for below, above in itertools.pairwise(self._sizes)
+            np.pad(orthogonal(rng, above, below, gain), ((0, 0), (0, 1))).ravel()
+            for (below, above), gain in zip(
+                itertools.pairwise(self._sizes), [RELU_GAIN] * depth + [head_gain], strict=True
+            )
         ]
         self.flat = nn.Parameter(torch.from_numpy(np.concatenate(layers)))  # each layer [out, in + 1], bias last
 

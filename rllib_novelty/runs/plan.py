@@ -2,7 +2,9 @@
 
 import itertools
 import json
+import logging
 import re
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +15,16 @@ from rllib_novelty.config.experiment import Experiment
 from rllib_novelty.config.schema import HARDWARE, TrialConfig
 from rllib_novelty.runs import record
 from rllib_novelty.runs.files import PARTIAL
-from rllib_novelty.runs.record import Record
+from rllib_novelty.runs.initial import initial_checkpoint
+from rllib_novelty.runs.record import NewerFormatError, Record
 
 # These say how far a trial goes and on what hardware, not what it is.
 MAY_CHANGE = ("steps", *HARDWARE)
+LONGEST_VALUE, LONGEST_NAME = 60, 200  # in a folder's name: characters, and bytes. File systems allow 255
+
+log = logging.getLogger(__name__)
+
+_NOT_IN_A_NAME = re.compile(r"[^\w.+-]+")
 
 
 @dataclass(frozen=True)
@@ -24,7 +32,8 @@ class PlannedTrial:
     name: str  # of its folder
     config: TrialConfig
     varied: list[str]
-    state: str  # "new", "resume" or "finished"
+    state: str  # "new", "resume", "finished" or "unreadable"
+    error: str | None = None  # why it is unreadable
 
 
 def _identity(config: TrialConfig) -> tuple[dict[str, Any], dict[str, str]]:
@@ -60,31 +69,75 @@ def _label(key: str, value: Any) -> str:
     value = user_code.portable(value)
     if key == "env":
         value = Path(value).stem if Path(value).is_absolute() else value
-    text = value if isinstance(value, str) else json.dumps(value)
-    return f"{key}={re.sub(r'[^0-9A-Za-z._+-]+', '-', text)[:60]}"
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return f"{key}={_NOT_IN_A_NAME.sub('-', text)[:LONGEST_VALUE]}"
+
+
+def _folder_name(config: TrialConfig, varied: list[str]) -> str:
+    """A name that is too long is cut, and ends in a checksum of the whole."""
+    settings = config.settings()
+    name = ",".join(_label(key, settings[key]) for key in varied or ("scheme", "seed"))
+    if len(encoded := name.encode()) <= LONGEST_NAME:
+        return name
+    return f"{encoded[: LONGEST_NAME - 9].decode(errors='ignore')}~{zlib.crc32(encoded):08x}"
+
+
+def _read_records(root: Path) -> tuple[dict[str, Record], dict[str, str]]:
+    """By folder name: the records, and the causes of those that cannot be read."""
+    stored, unreadable = {}, {}
+    for path in sorted(root.glob(f"*/{record.FILE}")):
+        try:
+            stored[path.parent.name] = Record.read(path.parent)
+        except NewerFormatError:
+            raise
+        except InputError as error:
+            unreadable[path.parent.name] = str(error)
+    return stored, unreadable
+
+
+def _names_by_point(root: Path, stored: dict[str, Record], varied: list[str]) -> dict[str, str]:
+    """Of a folder and a copy of it, the one that still has the name that `train` gave it goes on."""
+    twins: dict[str, list[str]] = {}
+    for name, held in stored.items():
+        twins.setdefault(_point(held.config, varied), []).append(name)
+    names = {}
+    for point, own in twins.items():
+        originals = [name for name in own if name == _folder_name(stored[name].config, stored[name].varied)]
+        if len(own) > 1 and len(originals) != 1:
+            raise InputError(f"{' and '.join(own)} in {root} hold the same trial. Move all but one away")
+        names[point] = (originals or own)[0]
+        for copy in set(own) - {names[point]}:
+            log.warning("%s is a copy of %s, and is left as it is.", root / copy, names[point])
+    return names
 
 
 def plan(experiment: Experiment, root: Path) -> list[PlannedTrial]:
     """Reads, and writes nothing. A stored trial keeps its folder's name when the grid gains an axis."""
-    stored = {path.parent.name: Record.read(path.parent) for path in sorted(root.glob(f"*/{record.FILE}"))}
     if (root / record.FILE).exists():
         raise InputError(f"{root} is one trial's folder. Give --out the folder above it")
+    stored, unreadable = _read_records(root)
     varied = sorted(set(experiment.axes).union(*(held.varied for held in stored.values())))
     for name, held in stored.items():
         _check(root / name, held.config, experiment, varied)
 
-    names, taken = {_point(held.config, varied): name for name, held in stored.items()}, set(stored)
+    names, taken = _names_by_point(root, stored, varied), set(stored)
     trials = []
     for config in experiment.trials:
         if name := names.pop(_point(config, varied), ""):
             done = stored[name].status == "finished" and stored[name].config.steps == config.steps
             trials.append(PlannedTrial(name, config, varied, "finished" if done else "resume"))
             continue
-        settings = config.settings()
-        label = ",".join(_label(key, settings[key]) for key in varied or ("scheme", "seed"))
+        label = _folder_name(config, varied)
         candidates = itertools.chain([label], (f"{label}~{number}" for number in itertools.count(2)))
         taken.add(name := next(candidate for candidate in candidates if candidate not in taken))
+        if name in unreadable:
+            trials.append(PlannedTrial(name, config, varied, "unreadable", unreadable.pop(name)))
+            continue
         if (root / name).is_file() or any(path.name != PARTIAL for path in (root / name).glob("*")):
             raise InputError(f"{root / name} is in the way: it is not empty, and has no {record.FILE}")
+        if config.init_from:
+            initial_checkpoint(config)
         trials.append(PlannedTrial(name, config, varied, "new"))
+    for cause in unreadable.values():
+        log.warning("%s. That folder is left as it is.", cause)
     return trials

@@ -1,6 +1,7 @@
 """run.json: what a trial is, what made it, and how far it got."""
 
 import functools
+import json
 import subprocess
 from importlib.metadata import version
 from pathlib import Path
@@ -30,6 +31,10 @@ def _commit() -> str | None:
     return subprocess.run(command, cwd=clone, capture_output=True, text=True, check=False).stdout.strip() or None
 
 
+class NewerFormatError(InputError):
+    """A later release wrote the folder."""
+
+
 class TaskFacts(BaseModel):
     """What a report needs to know of the task, on a machine that may lack its package."""
 
@@ -40,7 +45,7 @@ class TaskFacts(BaseModel):
 
 
 class Record(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     status: Status
     error: str | None = None
     iterations: int | None = None  # the rows of metrics that it had when it was last stopped
@@ -69,9 +74,15 @@ class Record(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
+        path = folder / FILE
         try:
-            return cls.model_validate_json((folder / FILE).read_bytes())
+            return cls.model_validate(json.loads(path.read_bytes()))
         except ValidationError as error:
             problem = error.errors()[0]
-            cause = "a newer rllib-novelty wrote it" if problem["loc"] == ("format",) else problem["msg"]
-            raise InputError(f"{folder / FILE} cannot be read: {cause}") from None
+            if problem["loc"] == ("format",):
+                raise NewerFormatError(f"{path} cannot be read: a newer rllib-novelty wrote it") from None
+            raise InputError(
+                f"{path} cannot be read: {'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+            ) from None
+        except (ValueError, OSError, RecursionError) as error:
+            raise InputError(f"{path} cannot be read: {error}") from None

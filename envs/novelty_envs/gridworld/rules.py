@@ -3,9 +3,9 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 
 from novelty_envs.batched import RUNNING, SUCCESS, TIME_LIMIT
+from novelty_envs.compiling import compiled
 
 REWARD = 100.0
 MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1))  # up, down, left, right
@@ -60,7 +60,7 @@ class State(NamedTuple):
     milestones_reached: np.ndarray  # [env]
 
 
-@njit(cache=True)
+@compiled
 def observe(position: np.ndarray, plain_state: tuple, which: np.ndarray, observations: np.ndarray) -> None:
     state = State(*plain_state)
     for env in range(len(which)):
@@ -72,7 +72,7 @@ def observe(position: np.ndarray, plain_state: tuple, which: np.ndarray, observa
                     observations[agent, env, 2 + door] = (state.open_doors[env] >> door) & 1
 
 
-@njit(cache=True)
+@compiled
 def reset(
     starts: np.ndarray,
     position: np.ndarray,
@@ -92,7 +92,7 @@ def reset(
             outcomes[env] = RUNNING
 
 
-@njit(cache=True)
+@compiled
 def step(
     plain_rules: tuple,
     plain_state: tuple,

@@ -1,7 +1,7 @@
 """The `adapter` section of a config: what a user says about their environment."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -10,7 +10,7 @@ from novelty_envs import user_code
 from novelty_envs.batched import MAX_STEPS
 from novelty_envs.documents import Document, Whole
 
-_CONDITION = re.compile(
+CONDITION = re.compile(
     r"terminated|info\.(?P<key>.+)|return *(?P<test>>=?) *(?P<least>[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)"
 )
 
@@ -18,30 +18,22 @@ _CONDITION = re.compile(
 class Step(NamedTuple):
     """What a user's condition is given: what `env.step` returned, and the episode's return so far."""
 
-    observations: dict
-    rewards: dict
-    terminated: dict
-    truncated: dict
-    infos: dict
+    observations: Mapping
+    rewards: Mapping
+    terminated: Mapping
+    truncated: Mapping
+    infos: Mapping
     team_return: float  # the mean over all possible agents
     env: Any
+    is_over: bool = False
+    has_terminated: bool = False  # it is over, and not by a time limit
+    rounding: float = 0.0  # how far rounding may have moved `team_return`
 
 
 def _checked(text: str) -> str:
-    if not (_CONDITION.fullmatch(text := text.strip()) or user_code.is_reference(text)):
+    if not (CONDITION.fullmatch(text := text.strip()) or user_code.is_reference(text)):
         raise ValueError(f"expected terminated, info.KEY, return >= NUMBER or file.py:function, got '{text}'")
     return text
-
-
-def condition(text: str, sources: user_code.Sources) -> Callable[[Step], Any]:
-    if not (match := _CONDITION.fullmatch(text)):
-        return user_code.load(text, sources)
-    if key := match["key"]:
-        return lambda step: any(info.get(key) for info in step.infos.values() if isinstance(info, dict))
-    if match["least"]:
-        least, may_equal = float(match["least"]), match["test"] == ">="
-        return lambda step: step.team_return > least or (may_equal and step.team_return == least)
-    return lambda step: step.terminated.get("__all__", step.terminated and all(step.terminated.values()))
 
 
 Condition = Annotated[str, AfterValidator(_checked)]
@@ -53,6 +45,7 @@ class Adapter(Document):
     checkpoints: Annotated[list[Condition], _Listed] = Field([], max_length=100)  # each is asked once it is due
     novelty_view: Annotated[list[Whole] | list[str], _Listed] = []
     countable: bool = False  # what novelty sees takes few values, though it is held in floats
+    pays_departed: bool = False  # an agent that leaves stays as a dead one, and learns from what it is still paid
     max_steps: Whole = Field(10_000, ge=1, le=MAX_STEPS)
 
     @property

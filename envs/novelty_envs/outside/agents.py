@@ -9,7 +9,7 @@ from gymnasium import spaces
 from novelty_envs.documents import Document, InputError
 
 MASK = "action_mask"
-MAX_OBSERVATION, MAX_ACTIONS = 10_000, 1000
+MAX_OBSERVATION, MAX_ACTIONS = 100_000, 1000
 WIDEST_SCALED = 1e4  # wider bounds stand for "unknown", and scaling by them would flatten the values
 
 
@@ -92,9 +92,13 @@ class Agent(Document):
             if part.start is None:
                 if (value := np.asarray(value)).size != part.size:
                     raise InputError(f"{self.name} observes {value.size} numbers where its space has {part.size}")
+                if value.dtype.kind in "iu" and value.itemsize == 8 and np.abs(value, dtype=float).max() > 2**53:
+                    raise InputError(f"{self.name} observes a whole number above 2^53, which no float can hold")
                 row[column : column + part.size] = value.ravel()
             else:
-                if not 0 <= value - part.start < part.size:
+                if np.size(value) != 1 or (value := np.asarray(value).item()) not in range(
+                    part.start, part.start + part.size
+                ):
                     raise InputError(f"{self.name} observes {value}, which is outside its Discrete space")
                 row[column : column + part.size] = 0
                 row[column + int(value) - part.start] = 1
@@ -103,7 +107,7 @@ class Agent(Document):
     def mask(self, observation: Any, info: Any) -> np.ndarray | None:
         """From the observation, or else from the info. None where there is none."""
         given = observation.get(MASK) if isinstance(observation, Mapping) else None
-        if given is None and (given := info.get(MASK) if info else None) is None:
+        if given is None and (given := info.get(MASK) if isinstance(info, Mapping) else None) is None:
             return None
         mask = np.ravel(given)
         if len(mask) != self.num_actions or ((mask != 0) & (mask != 1)).any():

@@ -1,141 +1,151 @@
 """Copies of a user's environment, stepped one after another."""
 
-import random
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from novelty_envs.batched import RUNNING, SUCCESS, TERMINATED, TIME_LIMIT, BatchedEnv
 from novelty_envs.documents import InputError
-from novelty_envs.outside.adapter import Step, condition
+from novelty_envs.outside import contract
+from novelty_envs.outside.adapter import Step
+from novelty_envs.outside.conditions import condition
+from novelty_envs.outside.contract import Result, Verdict
+from novelty_envs.outside.episode import Episode
+from novelty_envs.outside.rows import Rows
 from novelty_envs.user_code import blamed
-
-if TYPE_CHECKING:
-    from novelty_envs.outside.task import Outside
-
-
-def first_observations(env: Any, seed: int) -> tuple[dict, dict]:
-    result = env.reset(seed=seed)
-    if not (isinstance(result, tuple) and len(result) == 2 and all(isinstance(part, dict) for part in result)):
-        raise InputError("reset should return two dicts by agent: observations and infos")
-    return result
 
 
 class Copies(BatchedEnv):
     """They cannot be saved, so a resumed run starts new episodes."""
 
-    def __init__(self, task: "Outside", seeds: Sequence[int]) -> None:
-        self._task, self._rows, self._seeds = task, task.rows(), list(seeds)
-        self._conditions = [condition(text, task.sources) for text in task.adapter.checkpoints]
-        self._succeeded = condition(task.adapter.success, task.sources) if task.adapter.success else None
-        self._first_actions = np.array([[agent.first_action] for agent in task.agents])
-        self._envs = [task.make() for _ in seeds]
-        shape = len(task.agents), len(seeds)
-        self._raw, self.observations = np.zeros((2, *shape, self._rows.description.row_size), np.float32)
-        self.rewards, self.endings = np.zeros(shape, np.float32), np.zeros(shape, np.int8)
+    def __init__(self, name: str, make: Callable[[], Any], rows: Rows, seeds: Sequence[int]) -> None:
+        """`name` is what an error is blamed on."""
+        self._name, self._rows, self._adapter = name, rows, rows.adapter
+        self.remarks: set[str] = rows.remarks
+        self._milestones = [condition(text, rows.sources, self.remarks) for text in rows.adapter.checkpoints]
+        success = rows.adapter.success
+        self._succeeded = condition(success, rows.sources, self.remarks) if success else None
+        self._first_actions = np.array([[agent.first_action] for agent in rows.agents])
+        self._episodes = [Episode(make(), seed) for seed in seeds]
+        shape = len(rows.agents), len(seeds)
+        self._raw = np.zeros((*shape, rows.description.row_size))
+        self.observations = np.zeros(self._raw.shape, np.float32)
+        self.rewards, self.endings = np.zeros(shape), np.zeros(shape, np.int8)
         self.outcomes, self.milestones_reached = np.zeros(len(seeds), np.int8), np.zeros(len(seeds), np.int32)
-        self._live: list[dict[Any, int]] = [{} for _ in seeds]  # names and numbers of those who act next
-        self._episodes, self._elapsed, self._returns = [0] * len(seeds), [0] * len(seeds), [0.0] * len(seeds)
         self.reset(np.ones(len(seeds), np.int8))
 
     def reset(self, which: np.ndarray) -> None:
-        with blamed(self._task.factory):
+        with blamed(self._name):
             for index in np.flatnonzero(which).tolist():
-                seed = random.Random(f"{self._seeds[index]} {self._episodes[index]}").getrandbits(31)
-                observations, infos = first_observations(env := self._envs[index], seed)
-                self._episodes[index] += 1
-                self._elapsed[index], self._returns[index] = 0, 0.0
+                episode = self._episodes[index]
+                observations, infos = episode.start()
                 self.outcomes[index] = self.milestones_reached[index] = self._raw[:, index] = 0
-                self._live[index] = {name: self._rows.number(name) for name in _acting(env, observations)}
-                for name, number in self._live[index].items():
-                    self._rows.write(number, observations[name], infos.get(name), self._raw[number, index])
+                self._show(index, episode.acting, observations, infos)
             for number, index in np.argwhere(self.endings).tolist():
-                if number not in self._live[index].values():
+                if self._rows.agents[number].name not in self._episodes[index].acting:
                     self._raw[number, index] = 0  # it has left, and its last observation has been read
             self._rows.finish(self._raw, self.observations)
 
     def step(self, actions: np.ndarray) -> int:
         self.rewards[:], self.endings[:] = 0, TERMINATED
-        with blamed(self._task.factory):
+        numbers = self._rows.numbers
+        with blamed(self._name):
             for index, chosen in enumerate((actions + self._first_actions).T.tolist()):
-                result = self._envs[index].step(
-                    {name: chosen[number] for name, number in self._live[index].items()}
+                episode = self._episodes[index]
+                result = contract.step(episode.env, {name: chosen[numbers[name]] for name in episode.acting})
+                episode.length += 1
+                verdict = contract.judge(
+                    episode.env, result, episode.acting, episode.length >= self._adapter.max_steps
                 )
-                if not isinstance(result, tuple) or len(result) != 5:
-                    raise InputError(
-                        "step should return five dicts: observations, rewards, terminations, truncations, infos"
-                    )
-                self._take(index, *result)
-            if not np.isfinite(self.rewards).all():
-                raise InputError("a reward is not finite")
+                self._pay(index, result.rewards)
+                self._move_on(index, result, verdict)
+                self._ask_conditions(index, result, verdict)
             self._rows.finish(self._raw, self.observations)
         return int(np.count_nonzero(self.endings))
 
-    def _take(
-        self, index: int, observations: dict, rewards: dict, terminated: dict, truncated: dict, infos: dict
-    ) -> None:
-        env, rows, acted, self._live[index] = self._envs[index], self._rows, self._live[index], {}
-        for name, reward in rewards.items():
-            self.rewards[rows.number(name), index] = reward
-            self._returns[index] += reward / len(rows.numbers)
-        self._elapsed[index] += 1
-        staying = [name for name in _acting(env, observations) if not (terminated.get(name) or truncated.get(name))]
-        all_terminated = terminated.get("__all__", False)
-        is_over = all_terminated or truncated.get("__all__") if "__all__" in terminated else not staying
-        is_over = is_over or self._elapsed[index] >= self._task.adapter.max_steps
+    def _show(self, index: int, names: list, observations: Mapping, infos: Mapping) -> None:
+        for name in names:
+            number = self._rows.number(name)
+            self._rows.write(number, observations[name], contract.info_of(name, infos), self._raw[number, index])
 
-        for name in () if is_over else staying:
-            number = self._live[index][name] = rows.number(name)
-            rows.write(number, observations[name], infos.get(name), self._raw[number, index])
-            self.endings[number, index] = RUNNING if name in acted else TERMINATED
-        for name, number in acted.items():
-            if name in self._live[index]:
+    def _pay(self, index: int, rewards: Mapping) -> None:
+        """An agent without a reward gets 0. What it is paid before its first action counts in the return alone."""
+        episode = self._episodes[index]
+        for name, given in rewards.items():
+            number, (reward, rounding) = self._rows.number(name), contract.reward_of(name, given)
+            if not reward:
                 continue
-            flagged = terminated.get(name) or truncated.get(name)
-            if not (is_over or flagged or name not in getattr(env, "agents", ())):
-                raise InputError(f"{name} got no observation, though it is not done. Taking turns is not supported")
-            if name in observations:
-                rows.write(number, observations[name], None, self._raw[number, index], acts=False)
-            goes_on = truncated.get(name) or (is_over and (name in staying or truncated.get("__all__")))
-            if goes_on and not terminated.get(name, all_terminated) and (flagged or not all_terminated):
-                self.endings[number, index] = TIME_LIMIT
+            if name in episode.departed and not self._adapter.pays_departed:
+                raise InputError(
+                    f"{name} was paid {reward:g} after it had left the episode, and could not learn from that. "
+                    "Set adapter.pays_departed to credit such rewards to its last step"
+                )
+            self.rewards[number, index] = reward
+            episode.pay(reward, rounding)
 
-        due = self.milestones_reached[index] if self._conditions else 0
-        if is_over or due < len(self._conditions):
-            step = Step(observations, rewards, terminated, truncated, infos, self._returns[index], env)
-            while due < len(self._conditions) and self._conditions[due](step):
-                self.milestones_reached[index] = due = due + 1
-            if is_over:
-                cut = (self.endings[:, index] == TIME_LIMIT).any()
-                won = self._succeeded and self._succeeded(step)
-                self.outcomes[index] = SUCCESS if won else TIME_LIMIT if cut else TERMINATED
+    def _move_on(self, index: int, result: Result, verdict: Verdict) -> None:
+        """Writes every agent's ending and row. Whoever did not act is absent, and so TERMINATED."""
+        episode, numbers = self._episodes[index], self._rows.numbers
+        if verdict.remark:
+            self.remarks.add(verdict.remark)
+        if episode.unflagged and (back := episode.unflagged.intersection(verdict.next_agents)):
+            raise InputError(f"{back.pop()} skipped a step, though it was not done. Taking turns is not supported")
+        stay_as_dead = self._adapter.pays_departed
+        for name, ending in verdict.endings.items():
+            self.endings[numbers[name], index] = ending
+            if ending == RUNNING:
+                continue
+            row = self._raw[numbers[name], index]
+            if name in result.observations and (verdict.is_over or not stay_as_dead):
+                self._rows.write(numbers[name], result.observations[name], None, row, acts=False)
+            else:
+                row[:] = 0
+            if not verdict.is_over:
+                episode.departed.add(name)
+        if episode.departed:
+            episode.departed.difference_update(verdict.next_agents)  # one that comes back starts a new life
+            episode.unflagged.update(verdict.unflagged)
+            for name in episode.departed if stay_as_dead else ():
+                self.endings[numbers[name], index] = _team_ending(verdict)
+        episode.acting = verdict.next_agents
+        self._show(index, episode.acting, result.observations, result.infos)
+
+    def _ask_conditions(self, index: int, result: Result, verdict: Verdict) -> None:
+        episode, team_size = self._episodes[index], len(self._rows.agents)
+        due = int(self.milestones_reached[index]) if self._milestones else 0
+        if not verdict.is_over and due == len(self._milestones):
+            return
+        mean_return, rounding = episode.paid / team_size, episode.rounding / team_size
+        step = Step(*result, mean_return, episode.env, verdict.is_over, verdict.has_terminated, rounding)
+        while due < len(self._milestones) and self._milestones[due](step):
+            self.milestones_reached[index] = due = due + 1
+        if verdict.is_over:
+            self.outcomes[index] = SUCCESS if self._succeeded and self._succeeded(step) else _team_ending(verdict)
 
     def get_state(self) -> dict[str, np.ndarray]:
-        return {"episodes": np.array(self._episodes)}
+        return {"episodes": np.array([episode.number for episode in self._episodes])}
 
     def set_state(self, state: dict[str, np.ndarray]) -> None:
-        self._episodes = state["episodes"].tolist()
+        for episode, number in zip(self._episodes, state["episodes"].tolist(), strict=True):
+            episode.number = number
         self.reset(np.ones_like(self.outcomes))
 
     def render(self, env: int) -> np.ndarray:
-        with blamed(self._task.factory):
-            if np.ndim(image := self._envs[env].render()) != 3:
+        with blamed(self._name):
+            if np.ndim(image := self._episodes[env].env.render()) != 3:
                 raise InputError(
                     "render gave no image. Many environments need `render_mode: rgb_array` in env_config"
                 )
         return np.asarray(image, np.uint8)
 
     def close(self) -> None:
-        with blamed(self._task.factory):
-            for env in self._envs:
-                env.close()
+        with blamed(self._name):
+            for episode in self._episodes:
+                episode.env.close()
 
 
-def _acting(env: Any, observations: dict) -> Any:
-    """RLlib asks for the actions of those who observe, and PettingZoo for those of `agents`."""
-    return (
-        observations
-        if hasattr(env, "get_observation_space")
-        else [name for name in env.agents if name in observations]
-    )
+def _team_ending(verdict: Verdict) -> int:
+    if not verdict.is_over:
+        return RUNNING
+    return TIME_LIMIT if TIME_LIMIT in verdict.endings.values() else TERMINATED

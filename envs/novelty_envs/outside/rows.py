@@ -1,6 +1,6 @@
 """A team's observations as rows of one width."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,15 @@ from novelty_envs.documents import InputError
 from novelty_envs.outside.adapter import Adapter
 from novelty_envs.outside.agents import Agent
 
+FARTHEST_SHIFT, LARGEST_SCALE = 16, 1e30
+EXACT_UP_TO = 2**14  # below this, float32 rounds by less than a thousandth
+
 
 def _bits(seen: np.ndarray) -> np.ndarray:
     return (seen + np.float32(0)).view(np.int32)  # the sum turns -0.0 into 0.0
 
 
-def view_size(agents: Sequence[Agent], adapter: Adapter, sources: user_code.Sources, observations: dict) -> int:
+def view_size(agents: Sequence[Agent], adapter: Adapter, sources: user_code.Sources, observations: Mapping) -> int:
     """Of what novelty sees, where that is not the whole observation. `observations` are any real ones."""
     if not adapter.view_function:
         return max(len(agent.columns(adapter.novelty_view)) for agent in agents) if adapter.novelty_view else 0
@@ -32,17 +35,24 @@ class Rows:
     def __init__(
         self, agents: Sequence[Agent], adapter: Adapter, sources: user_code.Sources, view_size: int
     ) -> None:
-        self._agents, self._adapter, self._sources = agents, adapter, sources
+        self.agents, self.adapter, self.sources = agents, adapter, sources
+        self.remarks: set[str] = set()  # what is no fault, and worth telling the user
         self.numbers = {agent.name: number for number, agent in enumerate(agents)}
         self._view, self._chosen = adapter.view_function, [] if adapter.view_function else adapter.novelty_view
         self._columns = [agent.columns(self._chosen) for agent in agents]
         self._size = size = max(len(agent.scale) for agent in agents)
-        self._scale, self._shift = np.zeros((2, len(agents), 1, size), np.float32)
+        self._scale, self._shift = np.zeros((2, len(agents), 1, size))
         for number, agent in enumerate(agents):
             self._scale[number, 0, : len(agent.scale)], self._shift[number, 0, : len(agent.scale)] = (
                 agent.scale,
                 agent.shift,
             )
+        # Bounds that lie far from 0 for their width, or are too close for float32, are scaled before the rounding.
+        self._needs_float64 = (np.abs(self._shift) > FARTHEST_SHIFT) | (self._scale > LARGEST_SCALE)
+        self._scale32, self._shift32 = (
+            np.where(self._needs_float64, neutral, factor).astype(np.float32)
+            for neutral, factor in ((1, self._scale), (0, self._shift))
+        )
         num_actions, ones = max(agent.num_actions for agent in agents), np.ones(size, np.float32)
         self._view_start = size + num_actions
         is_whole = not self._view and all(agent.is_whole(self._chosen) for agent in agents)
@@ -65,12 +75,12 @@ class Rows:
 
     def write(self, number: int, observation: Any, info: Any, row: np.ndarray, acts: bool = True) -> None:
         """To a row that starts as zeros, and is for `finish`. A mask is read only if the agent `acts` again."""
-        agent = self._agents[number]
+        agent = self.agents[number]
         agent.write(observation, row)
         mask = agent.mask(observation, info) if acts else None
         row[self._size : self._size + agent.num_actions] = 1 if mask is None else mask
         if self._view and len(row) > self._view_start:
-            seen = np.ravel(user_code.load(self._view, self._sources)(agent.name, observation))
+            seen = np.ravel(user_code.load(self._view, self.sources)(agent.name, observation))
             if len(seen) > self.description.view_size:
                 raise InputError(
                     f"adapter.novelty_view gave {len(seen)} numbers, after {self.description.view_size}"
@@ -78,23 +88,45 @@ class Rows:
             row[self._view_start : self._view_start + len(seen)] = seen
 
     def finish(self, raw: np.ndarray, rows: np.ndarray) -> None:
-        """Scale `raw` [agent, n, row] into `rows`."""
-        if not np.isfinite(raw).all():
-            raise InputError(
-                f"{self._agents[np.argwhere(~np.isfinite(raw))[0, 0]].name}'s observation is not finite"
-            )
-        rows[:] = raw
-        rows[..., : self._size] *= self._scale
-        rows[..., : self._size] += self._shift
+        """Scale `raw` [agent, n, row] float64 into `rows`, which are float32."""
+        self._scale_into(raw, rows, slice(None))
         for own, columns in zip(rows, self._columns, strict=True) if self._chosen else ():
             own[:, self._view_start : self._view_start + len(columns)] = own[:, columns]
 
+    def _scale_into(self, raw: np.ndarray, rows: np.ndarray, agents: slice) -> None:
+        if self._needs_float64.any():
+            raw, observed = raw.copy(), raw[..., : self._size]
+            scaled = observed * self._scale[agents] + self._shift[agents]
+            present = raw[..., self._size : self._view_start].any(axis=-1, keepdims=True)
+            np.copyto(raw[..., : self._size], scaled, where=self._needs_float64[agents] & present)
+        if not (raw.min(initial=0) > -EXACT_UP_TO and raw.max(initial=0) < EXACT_UP_TO):
+            self._check_large(raw, agents)
+        rows[:] = raw
+        rows[..., : self._size] *= self._scale32[agents]
+        rows[..., : self._size] += self._shift32[agents]
+
+    def _check_large(self, raw: np.ndarray, agents: slice) -> None:
+        """Refuses numbers that are not finite, and those of which float32 cannot tell whole steps apart."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            lost = np.nan_to_num(np.abs(raw.astype(np.float32) - raw), nan=np.inf)
+        worst = np.unravel_index(lost.argmax(), lost.shape)
+        name, value = self.agents[agents][worst[0]].name, raw[worst]
+        advice = "Give its space bounds that are under 10,000 apart, or subtract an offset"
+        if not np.isfinite(value):
+            raise InputError(f"{name}'s observation is not finite")
+        if lost[worst] >= 0.5:
+            raise InputError(
+                f"{name} observes {value:.17g}, which float32 cannot tell from its neighbours. {advice}"
+            )
+        if lost[worst] > 1e-3:
+            self.remarks.add(f"{name} observes numbers so large that float32 loses their decimals. {advice}")
+
     def seat(self, name: Any, observation: Any, info: Any) -> tuple[int, np.ndarray, int]:
         """Without what novelty sees, so that no code of the user's runs."""
-        number, row = self.number(name), np.zeros(self._view_start, np.float32)
-        self.write(number, observation, info, row)
-        row[: self._size] = row[: self._size] * self._scale[number, 0] + self._shift[number, 0]
-        return number, row, self._agents[number].first_action
+        number, raw = self.number(name), np.zeros((1, 1, self._view_start))
+        self.write(number, observation, info, raw[0, 0])
+        self._scale_into(raw, row := np.empty(raw.shape, np.float32), slice(number, number + 1))
+        return number, row[0, 0], self.agents[number].first_action
 
     def number(self, name: Any) -> int:
         if name not in self.numbers:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -12,14 +13,20 @@ from pettingzoo import AECEnv
 from novelty_envs import user_code
 from novelty_envs.batched import BatchedEnv, Description
 from novelty_envs.documents import Document, InputError
+from novelty_envs.global_seeds import seeded_globals
 from novelty_envs.outside.adapter import Adapter
-from novelty_envs.outside.agents import Agent
-from novelty_envs.outside.env import Copies, first_observations
+from novelty_envs.outside.agents import MASK, Agent
+from novelty_envs.outside.contract import first_observations
+from novelty_envs.outside.env import Copies
+from novelty_envs.outside.gymnasium_ids import TupleEnv, is_gymnasium_id
 from novelty_envs.outside.rows import Rows, view_size
 
 
 def make(reference: str, sources: user_code.Sources, env_config: Mapping[str, Any]) -> Any:
     """RLlib's environments take one dict, and PettingZoo's take keywords."""
+    if is_gymnasium_id(reference):
+        with user_code.blamed(reference):
+            return TupleEnv(reference, env_config)
     factory, env_config = user_code.load(reference, sources), copy.deepcopy(dict(env_config))
     with user_code.blamed(reference):
         takes_dict = next(iter(inspect.signature(factory).parameters), "") in ("config", "env_config")
@@ -41,6 +48,13 @@ def space_of(env: Any, kind: str, name: Any) -> spaces.Space:
     return space
 
 
+def _array_shape(space: Any) -> tuple[int, ...]:
+    """Of a Box, or of the one Box that a Dict holds beside its action mask."""
+    if isinstance(space, spaces.Dict) and len(parts := [own for key, own in space.items() if key != MASK]) == 1:
+        space = parts[0]
+    return space.shape if isinstance(space, spaces.Box | spaces.MultiBinary) else ()
+
+
 class Outside(Document):
     """It holds the spaces, so only `batched` runs the user's code."""
 
@@ -51,36 +65,46 @@ class Outside(Document):
     sources: user_code.Sources
     agents: list[Agent]
     view_size: int
+    shape: list[int] = []  # of the observation, where that is one array of the same shape for every agent
+    prize: float | None = None
 
     @classmethod
     def probe(cls, factory: str, env_config: Mapping[str, Any], adapter: Adapter) -> "Outside":
         sources = user_code.read_sources([factory, *adapter.references])
         for reference in adapter.references:
             user_code.load(reference, sources)
-        with user_code.blamed(factory), contextlib.closing(make(factory, sources, env_config)) as env:
+        with (
+            user_code.blamed(factory),
+            seeded_globals(0),
+            contextlib.closing(make(factory, sources, env_config)) as env,
+        ):
             observations, _ = first_observations(env, 0)
             agents = [
                 Agent.of(name, space_of(env, "observation", name), space_of(env, "action", name))
                 for name in env.possible_agents
             ]
             seen = view_size(agents, adapter, sources, observations)
+            shapes = {_array_shape(space_of(env, "observation", name)) for name in env.possible_agents}
+            success, prize = (env.success, env.prize) if isinstance(env, TupleEnv) else (None, None)
         return cls(
             factory=factory,
             env_config=dict(env_config),
-            adapter=adapter,
+            adapter=adapter.model_copy(update={"success": adapter.success or success}),
             sources=sources,
             agents=agents,
             view_size=seen,
+            shape=list(shapes.pop() if len(shapes) == 1 else ()),
+            prize=prize,
         )
 
     def rows(self) -> Rows:
         return Rows(self.agents, self.adapter, self.sources, self.view_size)
 
     def describe(self) -> Description:
-        return self.rows().description
+        return dataclasses.replace(self.rows().description, shape=tuple(self.shape), prize=self.prize)
 
     def make(self) -> Any:
         return make(self.factory, self.sources, self.env_config)
 
     def batched(self, seeds: Sequence[int]) -> BatchedEnv:
-        return Copies(self, seeds)
+        return Copies(self.factory, self.make, self.rows(), seeds)

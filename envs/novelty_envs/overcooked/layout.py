@@ -1,8 +1,9 @@
-"""Layout files: overcooked-ai's own format, with three keys of ours."""
+"""Layout files: overcooked-ai's own format, with four keys of ours."""
 
 import ast
+import importlib.util
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,24 +15,49 @@ from novelty_envs.documents import Document, InputError, Real, Whole, read_bytes
 from novelty_envs.drawing import check_starts, marks_of, place, tidy
 from novelty_envs.overcooked.env import Kitchen, PackageKitchen
 from novelty_envs.overcooked.package import Package
-from novelty_envs.overcooked.rules import NUM_ACTIONS
+from novelty_envs.overcooked.rules import NUM_ACTIONS, SHAPED_EVENTS
 
 MAX_SIDE = 40
 FIXTURES, STARTS = "XOTDPS", "123456789"
-OURS = {"family", "grid", "max_steps", "handovers", "backend"}
+OURS = {"family", "grid", "max_steps", "handovers", "backend", "reward"}
+PUBLISHED_STEPS = 400  # the time limit in the work that made overcooked-ai's layouts standard
 
 Time = Annotated[Whole, Field(ge=1, le=MAX_STEPS)]  # the package would silently turn 0 into 20
 Value = Annotated[Real, Field(gt=0)]  # likewise
 
 
+@cache
+def shipped_layouts() -> dict[str, Path]:
+    """overcooked-ai's own layouts by their names here, if it is installed. This does not import it."""
+    spec = importlib.util.find_spec("overcooked_ai_py")
+    files = Path(spec.origin).parent.glob("data/layouts/*.layout") if spec and spec.origin else ()
+    return {f"overcooked/{path.stem}": path for path in files}
+
+
+def read_shipped(name: str) -> dict[str, Any]:
+    """`tutorial_3` pays infinitely much for one soup. It gets the package's usual bonus, which doubles the pay."""
+    path = shipped_layouts()[name]
+    return _parse(read_bytes(path).replace(b"float('inf')", b"2"), path) | {"max_steps": PUBLISHED_STEPS}
+
+
 def read_layout(path: Path) -> dict[str, Any]:
+    return _parse(read_bytes(path), path)
+
+
+def _parse(content: bytes, path: Path) -> dict[str, Any]:
     """A Python dict, read as a literal: the package's own reader would run the file as code."""
-    content = read_bytes(path)
     try:
         tree = ast.parse(content.decode("utf-8-sig").strip(), mode="eval").body
         if not isinstance(tree, ast.Dict):
             raise ValueError("expected a dict in braces")
+        for node in ast.walk(tree):
+            if isinstance(
+                node, ast.Call | ast.Name | ast.BinOp | ast.Attribute | ast.Subscript | ast.comprehension
+            ):
+                raise ValueError(f"`{ast.unparse(node):.60}` would have to be run")
         data = ast.literal_eval(tree)
+    except (RecursionError, MemoryError):
+        raise InputError(f"{path}: its values are nested too deeply") from None
     except (SyntaxError, ValueError, TypeError) as error:
         raise InputError(f"{path}: not a layout of plain Python values: {error}") from None
     if len(data) < len(tree.keys):
@@ -54,6 +80,7 @@ class Layout(Document):
     max_steps: Whole = Field(300, ge=1, le=MAX_STEPS)
     handovers: list[Literal["onion", "soup", "dish", "tomato"]] = Field([], max_length=4)
     backend: Literal["compiled", "package"] = "compiled"
+    reward: Literal["first", "deliveries", "shaped"] = "first"
 
     # Passed to the package, whose defaults hold where these are None.
     start_all_orders: list[Order] | None = None
@@ -70,7 +97,7 @@ class Layout(Document):
     onion_value: Value | None = None
     tomato_value: Value | None = None
     recipe_values: list[Real] | None = None
-    rew_shaping_params: dict[str, Real] | None = None  # has no effect: only deliveries pay
+    rew_shaping_params: dict[str, Real] | None = None  # for `reward: shaped`
 
     @model_validator(mode="after")
     def _is_a_kitchen(self) -> Self:
@@ -79,6 +106,9 @@ class Layout(Document):
         gaps[1:-1, 1:-1] = False
         if gaps.any():
             raise ValueError(f"grid: the edge is open at {place(*np.argwhere(gaps)[0])}")
+        for key, value in (self.rew_shaping_params or {}).items() if self.reward == "shaped" else ():
+            if value and key not in SHAPED_EVENTS:
+                raise ValueError(f"rew_shaping_params: {key} would pay nothing. Use {', '.join(SHAPED_EVENTS)}")
         try:
             self.package()
         except InputError:
@@ -116,7 +146,7 @@ class Layout(Document):
             scale=1 / sizes,
             shift=0 * sizes,
             milestones=tuple(f"{item} handed over" for item in self.handovers),
-            prize=float(package.values.max()),
+            prize=float(package.values.max()) if self.reward == "first" else None,
             floor=Floor(
                 np.isin(marks_of(self.grid), list(FIXTURES)), partial(_cells_of, width=width), np.arange(0)
             ),
@@ -124,4 +154,4 @@ class Layout(Document):
 
     def batched(self, seeds: Sequence[int]) -> BatchedEnv:
         kind = Kitchen if self.backend == "compiled" else PackageKitchen
-        return kind(self.package(), self.handovers, self.max_steps, len(seeds))
+        return kind(self.package(), self.handovers, self.max_steps, self.reward, len(seeds))

@@ -18,6 +18,12 @@ NAMES = {number: name for name, number in ITEMS.items()}
 TILE_PIXELS = 45
 
 
+def missing_extra(module: str | None) -> InputError:
+    return InputError(
+        f'Overcooked needs an extra ({module} is missing). In the clone, run: pip install ".[overcooked]"'
+    )
+
+
 @functools.cache
 def _module(name: str) -> ModuleType:
     try:
@@ -25,9 +31,7 @@ def _module(name: str) -> ModuleType:
         with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
             return importlib.import_module(f"overcooked_ai_py.{name}")
     except ModuleNotFoundError as error:
-        raise InputError(
-            f'Overcooked needs an extra ({error.name} is missing). In the clone, run: pip install ".[overcooked]"'
-        ) from None
+        raise missing_extra(error.name) from None
 
 
 def _code(item: Any) -> int:
@@ -47,6 +51,7 @@ class Package:
         self._lib = lib = _module("mdp.overcooked_mdp")
         start = parameters.pop("start_state", None)
         lib.Recipe.ALL_RECIPES_CACHE.clear()  # or the recipes of a layout with larger pots would be ordered here
+        parameters["rew_shaping_params"] = lib.BASE_REW_SHAPING_PARAMS | parameters.get("rew_shaping_params", {})
         self.mdp = lib.OvercookedGridworld.from_grid(rows, parameters)
         self.start = lib.OvercookedState.from_dict(start) if start else self.mdp.get_standard_start_state()
         if len(self.start.players) != self.mdp.num_players:
@@ -67,10 +72,11 @@ class Package:
         if self._lib.Recipe.configuration is not self.mdp.recipe_config:
             self._lib.Recipe.configure(self.mdp.recipe_config)
 
-    def step(self, state: Any, actions: np.ndarray) -> tuple[Any, float]:
+    def step(self, state: Any, actions: np.ndarray) -> tuple[Any, float, list[float]]:
+        """The next state, what the deliveries pay, and each agent's shaped reward."""
         self._claim_recipes()
         state, infos = self.mdp.get_state_transition(state, [self._lib.Action.ALL_ACTIONS[a] for a in actions])
-        return state, sum(infos["sparse_reward_by_agent"])
+        return state, sum(infos["sparse_reward_by_agent"]), infos["shaped_reward_by_agent"]
 
     def to_arrays(self, state: Any, arrays: State, env: int) -> None:
         width = self.mdp.width

@@ -6,9 +6,9 @@ A differential test holds `transition` to the package. A cell is `y * width + x`
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from novelty_envs.batched import RUNNING, SUCCESS, TIME_LIMIT
+from novelty_envs.compiling import compiled
 
 NUM_ACTIONS, STAY, INTERACT = 6, 4, 5  # 0-3 are north, south, east, west
 OBSERVATION_SIZE = 38
@@ -20,6 +20,11 @@ NOTHING, ONION, SOUP, DISH, TOMATO = range(5)
 ITEMS = {"onion": ONION, "soup": SOUP, "dish": DISH, "tomato": TOMATO}
 ONE_TOMATO, ONE_ONION, NUM_CODES = 8, 128, 2048
 IDLE = NOBODY = -1
+DELIVERED = 1 << NOTHING  # in `State.handed`, where no item has this bit
+
+# What the package's shaped reward pays for.
+SHAPED_EVENTS = "PLACEMENT_IN_POT_REW", "DISH_PICKUP_REWARD", "SOUP_PICKUP_REWARD"
+FILLS_POT, TAKES_DISH, TAKES_SOUP = range(3)
 
 
 class Rules(NamedTuple):
@@ -36,6 +41,8 @@ class Rules(NamedTuple):
     handovers: np.ndarray  # the items of the milestones
     capacity: int
     max_steps: int
+    shaped: np.ndarray  # what each of SHAPED_EVENTS pays
+    plays_on: bool  # after a delivery, to the time limit
 
 
 class State(NamedTuple):
@@ -45,30 +52,50 @@ class State(NamedTuple):
     items: np.ndarray  # [env, cell]
     ticks: np.ndarray  # [env, cell]: how long a pot has cooked, or IDLE
     put_by: np.ndarray  # [env, cell]: the agent who last put something there
-    handed: np.ndarray  # [env]: a bit for each kind of item that has changed hands
+    handed: np.ndarray  # [env]: a bit for each kind of item that has changed hands, and DELIVERED
     elapsed: np.ndarray  # [env]
     milestones_reached: np.ndarray  # [env]
 
 
-@njit(cache=True)
+@compiled
 def contents(soup: int) -> tuple[int, int]:
     """Onions and tomatoes."""
     return soup // ONE_ONION, soup % ONE_ONION // ONE_TOMATO
 
 
-@njit(cache=True)
+@compiled
 def kind_of(item: int) -> int:
     return item % ONE_TOMATO
 
 
-@njit(cache=True)
-def transition(plain_rules: tuple, plain_state: tuple, actions: np.ndarray, paid: np.ndarray) -> None:
-    """Interactions in the agents' order, then moves, then cooking. Writes each kitchen's earnings to `paid`."""
+@compiled
+def _spare_dishes(terrain: np.ndarray, held: np.ndarray, items: np.ndarray) -> int:
+    """The dishes in hand. One on a counter makes every further dish useless, and so counts as many."""
+    dishes = 0
+    for cell in range(len(items)):
+        dishes += len(items) * (terrain[cell] == COUNTER and items[cell] == DISH)
+    for item in held:
+        dishes += item == DISH
+    return dishes
+
+
+@compiled
+def transition(
+    plain_rules: tuple, plain_state: tuple, actions: np.ndarray, paid: np.ndarray, shaped: np.ndarray
+) -> None:
+    """Interactions in the agents' order, then moves, then cooking.
+
+    Writes each kitchen's earnings to `paid` [env], and the package's shaped rewards to `shaped` [agent, env].
+    """
     rules, state = Rules(*plain_rules), State(*plain_state)
     targets = np.empty(len(actions), np.int32)
     for env in range(len(paid)):
-        paid[env] = 0
+        paid[env], busy_pots = 0, 0
+        for pot in rules.pots:  # as the package counts them: before any interaction, and not if full and idle
+            soup = state.items[env, pot]
+            busy_pots += soup != NOTHING and (state.ticks[env, pot] != IDLE or sum(contents(soup)) < rules.capacity)
         for agent in range(len(actions)):
+            shaped[agent, env] = 0
             if actions[agent, env] != INTERACT:
                 continue
             cell = state.cells[env, agent] + rules.moves[state.facing[env, agent]]
@@ -80,13 +107,18 @@ def transition(plain_rules: tuple, plain_state: tuple, actions: np.ndarray, paid
                 paid[env] += rules.values[held]
                 held = NOTHING
             elif terrain != POT:
+                if held == NOTHING and rules.dispensed[cell] == DISH and len(actions) == 2:
+                    is_useful = _spare_dishes(rules.terrain, state.held[env], state.items[env]) < busy_pots
+                    shaped[agent, env] = rules.shaped[TAKES_DISH] * is_useful
                 held = held or rules.dispensed[cell]
             elif held == NOTHING and item != NOTHING and idle:
                 state.ticks[env, cell] = 0
             elif held == DISH and not idle and state.ticks[env, cell] >= rules.times[item]:
                 held, item, state.ticks[env, cell] = item, NOTHING, IDLE
+                shaped[agent, env] = rules.shaped[TAKES_SOUP]
             elif held in (ONION, TOMATO) and idle and sum(contents(item)) < rules.capacity:
                 held, item = NOTHING, (item or SOUP) + (ONE_ONION if held == ONION else ONE_TOMATO)
+                shaped[agent, env] = rules.shaped[FILLS_POT]
             state.held[env, agent], state.items[env, cell] = held, item
 
         collided = False
@@ -106,7 +138,7 @@ def transition(plain_rules: tuple, plain_state: tuple, actions: np.ndarray, paid
             state.ticks[env, pot] += IDLE < state.ticks[env, pot] < rules.times[state.items[env, pot]]
 
 
-@njit(cache=True)
+@compiled
 def conclude(
     plain_rules: tuple,
     plain_state: tuple,
@@ -114,6 +146,7 @@ def conclude(
     paid: np.ndarray,
     rewards: np.ndarray,
     outcomes: np.ndarray,
+    endings: np.ndarray,
     observations: np.ndarray,
 ) -> int:
     """What we add to a transition: handovers, the end of the episode, observations. Returns how many ended."""
@@ -133,15 +166,21 @@ def conclude(
                 break
             state.milestones_reached[env] += 1
         state.elapsed[env] += 1
-        outcomes[env] = (
-            SUCCESS if paid[env] > 0 else TIME_LIMIT if state.elapsed[env] >= rules.max_steps else RUNNING
-        )
+        ending = TIME_LIMIT if state.elapsed[env] >= rules.max_steps else RUNNING
+        if paid[env] > 0 and rules.plays_on:
+            state.handed[env] |= DELIVERED
+        elif paid[env] > 0:
+            ending = SUCCESS
+        # A kitchen that plays on has succeeded if it has delivered at all, and is still bootstrapped at its end.
+        outcomes[env] = SUCCESS if ending != RUNNING and state.handed[env] & DELIVERED else ending
+        for agent in range(len(rewards)):
+            endings[agent, env] = ending
         ended += outcomes[env] != RUNNING
     observe(plain_rules, plain_state, observations)
     return ended
 
 
-@njit(cache=True)
+@compiled
 def observe(plain_rules: tuple, plain_state: tuple, observations: np.ndarray) -> None:
     """docs/environments.md lists the 38 numbers. An offset is 0 for what is held or out of reach."""
     rules, state = Rules(*plain_rules), State(*plain_state)

@@ -9,7 +9,7 @@ from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, TERMINATED, TIME_LIM
 from novelty_envs.smac import installation
 from novelty_envs.smac.battles import BATTLES, NO_OP
 from novelty_envs.smac.picture import draw
-from novelty_envs.smac.simulator import sparse_reward
+from novelty_envs.smac.simulator import casualty_reward, sparse_reward
 
 MAX_CRASHES = 5  # of one game, with no episode finished between them
 
@@ -32,6 +32,10 @@ def _open(name: str, reward: str, max_steps: int, seed: int) -> Any:
 
     game._kill_all_units = kill_all_units
     return game
+
+
+def _are_alive(game: Any) -> np.ndarray:
+    return np.array([unit.health > 0 for side in (game.agents, game.enemies) for unit in side.values()])
 
 
 class Games(BatchedEnv):
@@ -68,6 +72,7 @@ class Games(BatchedEnv):
     def step(self, actions: np.ndarray) -> int:
         for env, game in enumerate(self._games):
             alive = self.observations[:, env].any(axis=1)
+            were_alive = _are_alive(game) if self._reward == "kills" else None
             reward, ended, info = game.step(np.where(alive, actions[:, env], NO_OP).tolist())
             self.rewards[:, env] = (
                 reward if self._reward == "shaped" else sparse_reward(self._reward, np.array(reward))
@@ -76,6 +81,8 @@ class Games(BatchedEnv):
                 self.outcomes[env] = ABORTED
                 self._note_crash(env)
                 continue
+            if were_alive is not None:
+                self.rewards[:, env] += casualty_reward(self._battle, were_alive & ~_are_alive(game))
             if ended:
                 self._crashes[env] = 0
                 self.outcomes[env] = (

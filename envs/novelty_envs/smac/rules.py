@@ -5,9 +5,9 @@ field, numba would spend most of a step counting references.
 """
 
 import numpy as np
-from numba import njit
 
 from novelty_envs.batched import RUNNING, SUCCESS, TERMINATED, TIME_LIMIT
+from novelty_envs.compiling import compiled
 from novelty_envs.smac.battles import FIRST_ATTACK, FIRST_MOVE, ORDER_RANGE, SIDE, SIGHT, STOP, Kind
 
 FRAMES = 8  # in a step
@@ -25,7 +25,7 @@ _ORDER = [("march_x", "f4"), ("march_y", "f4")]  # where it walks while it has n
 _PLAN = [("dx", "f4"), ("dy", "f4"), ("fires", "i4")]  # for this frame
 UNIT = np.dtype(STATE + _ORDER + _PLAN + [(name, "f4") for name in Kind._fields], align=True)
 
-kernel = njit(cache=True, error_model="numpy")
+kernel = compiled(error_model="numpy")
 
 
 @kernel

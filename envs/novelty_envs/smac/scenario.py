@@ -17,7 +17,7 @@ class Scenario(Document):
     family: Literal["smac", "smac-sim"]
     name: Literal["2m_vs_1z", "3m", "8m"]
     max_steps: Whole = Field(ge=1, le=MAX_STEPS)
-    reward: Literal["win", "sign", "shaped"] = "win"
+    reward: Literal["win", "sign", "shaped", "kills"] = "win"
 
     def describe(self) -> Description:
         battle = BATTLES[self.name]
@@ -31,7 +31,7 @@ class Scenario(Document):
             scale=ones,
             shift=0 * ones,
             milestones=(),
-            prize={"win": WIN_REWARD, "sign": 1.0}.get(self.reward),
+            prize={"win": WIN_REWARD, "sign": 1.0, "kills": WIN_REWARD}.get(self.reward),
             masked=True,
             resumable=self.family == "smac-sim",
         )

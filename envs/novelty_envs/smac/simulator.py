@@ -9,11 +9,18 @@ from novelty_envs.smac.picture import draw
 from novelty_envs.smac.rules import KILL_REWARD, NOBODY, STATE, UNIT
 
 SHAPED_TOTAL = 20.0  # what a won episode's shaped rewards add up to
+DEATH_REWARD = -5.0
 
 
 def sparse_reward(kind: str, verdicts: np.ndarray) -> np.ndarray:
     """From SMAC's own sparse reward, which is 1 for a win and -1 for a defeat."""
     return verdicts if kind == "sign" else WIN_REWARD * (verdicts > 0)
+
+
+def casualty_reward(battle: Battle, fallen: np.ndarray) -> np.ndarray:
+    """What `reward: kills` adds to the win, from which units [..., unit] have fallen in this step, allies first."""
+    allies = len(battle.allies)
+    return KILL_REWARD * fallen[..., allies:].sum(axis=-1) + DEATH_REWARD * fallen[..., :allies].sum(axis=-1)
 
 
 def _deployed(battle: Battle) -> np.ndarray:
@@ -51,11 +58,14 @@ class Simulator(BatchedEnv):
         self._observe(envs)
 
     def step(self, actions: np.ndarray) -> int:
+        were_alive = self._units["health"] > 0 if self._reward == "kills" else None
         ended = kernels.step(
             self._battle.ground, self._units, self._steps_left, actions, self.outcomes, self._dealt, self._verdicts
         )
         self._observe(self._envs)
         self.rewards[:] = sparse_reward(self._reward, self._verdicts)
+        if were_alive is not None:
+            self.rewards += casualty_reward(self._battle, were_alive & (self._units["health"] == 0))
         if self._reward == "shaped":
             self.rewards[:] = (self.rewards + self._dealt) * (SHAPED_TOTAL / self._most)
         return ended

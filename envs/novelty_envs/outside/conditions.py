@@ -1,0 +1,72 @@
+"""The conditions with which a config says what counts as success, or as a coordination checkpoint."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from novelty_envs import user_code
+from novelty_envs.documents import InputError
+from novelty_envs.outside.adapter import CONDITION, Step
+
+
+def truth(value: Any, what: str) -> bool:
+    """Python would take the text "False" and NaN for true."""
+    if value is None:
+        return False
+    array = np.asarray(value) if not isinstance(value, list | tuple | set | dict) else np.asarray(bool(value))
+    if array.size != 1 or array.dtype.kind not in "biuf" or np.isnan(array.item()):
+        raise InputError(f"{what} should be true or false, got {value!r:.60}")
+    return bool(array.item())
+
+
+def found_in(infos: Mapping, key: str) -> list:
+    """What stands under `key` in each agent's info, in `__common__`, and in the infos themselves.
+
+    `a.b` is the key of that name, or else `b` inside `a`.
+    """
+    found = []
+    for info in (infos, *infos.values()):
+        for part in [key] if isinstance(info, Mapping) and key in info else key.split("."):
+            info = info.get(part) if isinstance(info, Mapping) else None
+        if info is not None:
+            found.append(info)
+    return found
+
+
+def _in_infos(key: str, remarks: set[str]) -> Callable[[Step], bool]:
+    missing, has_been_seen = f"no info has had the key '{key}' so far, so `info.{key}` has never held", False
+
+    def holds(step: Step) -> bool:
+        nonlocal has_been_seen
+        if found := found_in(step.infos, key):
+            has_been_seen = True
+            remarks.discard(missing)
+        elif step.is_over and not has_been_seen:
+            remarks.add(missing)
+        return any(truth(value, f"info.{key}") for value in found)
+
+    return holds
+
+
+def _return_passes(least: float, may_equal: bool) -> Callable[[Step], bool]:
+    """A return that differs from `least` by rounding alone equals it: ten rewards of 0.1 make 1."""
+
+    def holds(step: Step) -> bool:
+        is_equal = abs(step.team_return - least) <= step.rounding + math.ulp(least)
+        return may_equal if is_equal else step.team_return > least
+
+    return holds
+
+
+def condition(text: str, sources: user_code.Sources, remarks: set[str]) -> Callable[[Step], bool]:
+    """What is worth telling the user goes into `remarks`."""
+    if not (match := CONDITION.fullmatch(text)):
+        function = user_code.load(text, sources)
+        return lambda step: truth(function(step), f"what {user_code.portable(text)} returns")
+    if match["key"]:
+        return _in_infos(match["key"], remarks)
+    if match["least"]:
+        return _return_passes(float(match["least"]), may_equal=match["test"] == ">=")
+    return lambda step: step.has_terminated

@@ -1,0 +1,39 @@
+"""Which settings cannot change a trial, given its others."""
+
+from novelty_envs.batched import Description
+from novelty_envs.user_code import is_reference
+from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.names import KINDS
+
+
+def idle_keys(config: TrialConfig, env: Description) -> dict[str, str]:
+    """Each such key, with the reason. A user's estimator may read any setting that it is handed."""
+    used, model = config.estimators, config.model
+    has_own = any(map(is_reference, used.values()))
+    by_scheme = f"scheme {config.scheme} does not use it"
+    idle = {f"novelty.{kind}": by_scheme for kind in KINDS if used.get(kind) != getattr(config.novelty, kind)}
+    if not used:
+        idle |= dict.fromkeys(("novelty.influence_coef", "novelty.observation"), by_scheme)
+    if not used and not is_reference(config.sharing):
+        idle |= dict.fromkeys(("novelty.coef", "sharing"), by_scheme)
+    if config.sharing != "mace":
+        idle["novelty.influence_coef"] = "only `sharing: mace` uses it"
+    if not has_own:
+        idle |= {
+            f"estimator_config.{key}": "only an estimator of your own reads it" for key in config.estimator_config
+        }
+        if "episodic" not in used:
+            idle["novelty.window"] = "no episodic estimator is in use"
+        if used.get("lifelong") != "rnd":
+            idle["novelty.normalise_rnd"] = "the lifelong estimator in use is not rnd"
+    if config.env_definition["family"] == "overcooked":
+        idle["env_config.num_items_for_soup"] = "overcooked-ai ignores it. Set max_num_ingredients"
+    if not env.positions:
+        idle["model.sines"] = "only GridWorld's positions have sines"
+    if model.network != "mlp":
+        idle["model.depth"] = "only `model.network: mlp` uses it"
+    if model.network != "mlp" and not config.ppo.recurrent:
+        idle["model.layer_norm"] = "only `model.network: mlp` and the GRU use it"
+    if is_reference(model.network) and not config.ppo.recurrent:
+        idle["model.hidden"] = "your network sets its own size"
+    return idle

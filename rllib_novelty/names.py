@@ -1,0 +1,68 @@
+"""The built-in schemes, sharings and estimators. Each list stands here, and only here."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+KINDS = "lifelong", "episodic"
+
+
+class Scheme(NamedTuple):
+    """How an agent's two kinds of novelty combine."""
+
+    factors: tuple[str, ...]  # the kinds that it needs, in the order of the formula's arguments
+    formula: Callable[..., Any]
+    estimators: Mapping[str, str] = {}  # a published bonus brings its own, whatever `novelty` names
+
+
+SCHEMES = {
+    "none": Scheme((), lambda: 0.0),
+    "lifelong": Scheme(("lifelong",), lambda lifelong: lifelong),
+    "episodic": Scheme(("episodic",), lambda episodic: episodic),
+    "hybrid": Scheme(KINDS, np.multiply),
+    "additive": Scheme(KINDS, np.add),
+    "icm": Scheme(("lifelong",), lambda lifelong: lifelong, {"lifelong": "icm"}),
+    "noveld": Scheme(KINDS, np.multiply, {"lifelong": "noveld", "episodic": "first-sight"}),
+    "ngu": Scheme(KINDS, np.multiply, {"lifelong": "ngu", "episodic": "ngu"}),
+}
+
+
+def _team_sum(novelty: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(novelty.sum(axis=0), novelty.shape)
+
+
+# From each agent's novelty [agent, time, env] to what each is paid for. `mace` adds its influence term to that.
+SHARINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "local": lambda novelty: novelty,
+    "sum": _team_sum,
+    "mace": _team_sum,
+}
+
+
+class BuiltIn(NamedTuple):
+    """An estimator. It is named like a user's, so that reading a config imports no torch."""
+
+    builder: str  # in `rllib_novelty.bonuses`. It takes an `EstimatorSetup`
+    counts: bool = False  # it needs observations that can be counted
+    remembers: bool = False  # it keeps the whole observations of the running episodes
+
+
+ESTIMATORS = {
+    "lifelong": {
+        "count": BuiltIn("counts:lifelong_count", counts=True),
+        "rnd": BuiltIn("rnd:rnd"),
+        "icm": BuiltIn("icm:Icm"),
+        "noveld": BuiltIn("rnd:NovelD"),
+        "ngu": BuiltIn("ngu:LifelongModulator"),
+    },
+    "episodic": {
+        "first-visit": BuiltIn("counts:first_visits", counts=True),
+        "inverse-count": BuiltIn("counts:inverse_counts", counts=True),
+        "first-sight": BuiltIn("counts:first_visits"),
+        "distance": BuiltIn("embedding:distance", remembers=True),
+        "reachability": BuiltIn("reachability:reachability", remembers=True),
+        "e3b": BuiltIn("embedding:e3b", remembers=True),
+        "ngu": BuiltIn("ngu:PseudoCounts", remembers=True),
+    },
+}

@@ -1,0 +1,81 @@
+"""The one place where an actor or a critic is built, for training and for `play`."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from novelty_envs import user_code
+from novelty_envs.documents import InputError
+from novelty_envs.global_seeds import seeded_globals
+from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.networks.cnn import Cnn
+from rllib_novelty.networks.inputs import InputLayout
+from rllib_novelty.networks.mlp import Mlp
+from rllib_novelty.networks.recurrent import Recurrent
+
+ACTOR_GAIN, CRITIC_GAIN = 0.01, 1.0  # of the heads' first weights
+
+
+class UserNetwork(nn.Module):
+    """What a user's `build(observation_shape, num_outputs)` returns, held to that contract.
+
+    It stays in evaluation mode: one pass stands for every sample of an observation, so the pass must not be random
+    or depend on the rest of the batch, as those of dropout and BatchNorm do in training mode.
+    """
+
+    def __init__(self, config: TrialConfig, shape: tuple[int, ...], outputs: int, rng: np.random.Generator) -> None:
+        super().__init__()
+        self._reference, self._shape, self._outputs = config.model.network, shape, outputs
+        build = user_code.load(self._reference, config.sources)
+        with user_code.blamed(self._reference), seeded_globals(int(rng.integers(2**31))):
+            if not isinstance(module := build(shape, outputs), nn.Module):
+                raise InputError(f"expected a torch module, got {type(module).__name__}")
+            self.module = module.eval()
+            with torch.no_grad():
+                self(torch.zeros(2, int(np.prod(shape))))  # which also gives lazy layers their weights
+            weights = [own for own in module.parameters() if own.requires_grad]
+            if not weights or any(own.dtype != torch.float32 for own in weights):
+                raise InputError("the module should have weights to train, all of them float32")
+
+    def train(self, mode: bool = True) -> "UserNetwork":
+        return super().train(False)
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        with user_code.blamed(self._reference):
+            outputs = self.module(rows.reshape(-1, *self._shape))
+            if getattr(outputs, "shape", None) != (wanted := (len(rows), self._outputs)):
+                got = tuple(outputs.shape) if isinstance(outputs, torch.Tensor) else f"a {type(outputs).__name__}"
+                raise InputError(
+                    f"the module should return a tensor [n, num_outputs], here {wanted}, and returned {got}"
+                )
+        return outputs
+
+
+def _feed_forward(
+    config: TrialConfig, layout: InputLayout, outputs: int, head_gain: float, rng: np.random.Generator
+) -> nn.Module:
+    model = config.model
+    if model.network == "mlp":
+        return Mlp(
+            layout.size,
+            model.hidden,
+            outputs,
+            head_gain=head_gain,
+            layer_norm=model.layer_norm,
+            rng=rng,
+            depth=model.depth,
+        )
+    if model.network == "cnn":
+        return Cnn(layout.shape, layout.axis, model.hidden, outputs, head_gain, rng)
+    return UserNetwork(config, layout.shape, outputs, rng)
+
+
+def build_network(
+    config: TrialConfig, layout: InputLayout, outputs: int, head_gain: float, rng: np.random.Generator
+) -> nn.Module:
+    """From `layout`'s inputs [n, size] to [n, outputs]. With `ppo.recurrent`, a GRU follows `model.network`."""
+    if not config.ppo.recurrent:
+        return _feed_forward(config, layout, outputs, head_gain, rng)
+    hidden = config.model.hidden
+    body = _feed_forward(config, layout, 3 * hidden, 1.0, rng)
+    return Recurrent(body, hidden, outputs, head_gain=head_gain, layer_norm=config.model.layer_norm, rng=rng)

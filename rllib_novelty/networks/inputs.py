@@ -1,0 +1,67 @@
+"""From an environment's rows to what an actor or a critic takes."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from novelty_envs.batched import Description
+from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.networks import kernels
+
+
+class Encoding(NamedTuple):
+    """How one observation is scaled, and given the sines of its position: see `kernels.encode`."""
+
+    scale: np.ndarray
+    shift: np.ndarray
+    positions: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return len(self.scale) + 6 * len(self.positions)
+
+    def __call__(self, observations: np.ndarray) -> np.ndarray:
+        inputs = np.empty((len(observations), self.size), np.float32)
+        kernels.encode(np.ascontiguousarray(observations, np.float32), *self, inputs)
+        return inputs
+
+
+def channel_axis(shape: tuple[int, ...]) -> int:
+    """An image has its channels last, unless its first axis is the shorter one."""
+    return 0 if len(shape) == 3 and shape[0] < shape[2] else len(shape) - 1
+
+
+class InputLayout:
+    """One agent's observation or the whole team's, then the agent's index as a one-hot if weights are shared.
+
+    For an image these are further channels, and for anything else further entries of one vector.
+    """
+
+    def __init__(self, config: TrialConfig, env: Description, sees_team: bool) -> None:
+        self.encoding = Encoding(
+            env.scale, env.shift, np.array(env.positions if config.model.sines else (), np.int64)
+        )
+        self.sees_team = sees_team
+        self._indices = env.num_agents if config.ppo.share_weights else 0
+        keeps_shape = config.model.network != "mlp" and len(env.shape) > 1
+        self._part = env.shape if keeps_shape else (self.encoding.size,)
+        if len(self._part) == 2 and (sees_team or self._indices or config.model.network == "cnn"):
+            self._part += (1,)
+        self.axis = channel_axis(self._part)
+        shape = list(self._part)
+        shape[self.axis] = shape[self.axis] * (env.num_agents if sees_team else 1) + self._indices
+        self.shape, self.size = tuple(shape), math.prod(shape)
+
+    def __call__(self, observations: Sequence[np.ndarray], agent: int) -> np.ndarray:
+        """[n, size], from rows [n, row]: the agent's own alone, or each teammate's in order."""
+        parts = [self.encoding(own).reshape(len(own), *self._part) for own in observations]
+        if self._indices:
+            index = np.zeros(
+                (len(parts[0]), *self._part[: self.axis], self._indices, *self._part[self.axis + 1 :]), np.float32
+            )
+            np.moveaxis(index, self.axis + 1, 0)[agent] = 1
+            parts.append(index)
+        joined = np.concatenate(parts, axis=self.axis + 1) if len(parts) > 1 else parts[0]
+        return joined.reshape(len(joined), self.size)
