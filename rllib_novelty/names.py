@@ -1,4 +1,4 @@
-"""The built-in schemes, sharings and estimators. Each list stands here, and only here."""
+"""The built-in schemes, sharings, estimators and recipes. Each list stands here, and only here."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -51,6 +51,7 @@ class BuiltIn(NamedTuple):
 ESTIMATORS = {
     "lifelong": {
         "count": BuiltIn("counts:lifelong_count", counts=True),
+        "entry-count": BuiltIn("entries:EntryCounts"),
         "rnd": BuiltIn("rnd:rnd"),
         "icm": BuiltIn("icm:Icm"),
         "noveld": BuiltIn("rnd:NovelD"),
@@ -60,9 +61,25 @@ ESTIMATORS = {
         "first-visit": BuiltIn("counts:first_visits", counts=True),
         "inverse-count": BuiltIn("counts:inverse_counts", counts=True),
         "first-sight": BuiltIn("counts:first_visits"),
+        "entry-first-visit": BuiltIn("entries:EntryFirstVisits"),
         "distance": BuiltIn("embedding:distance", remembers=True),
         "reachability": BuiltIn("reachability:reachability", remembers=True),
         "e3b": BuiltIn("embedding:e3b", remembers=True),
         "ngu": BuiltIn("ngu:PseudoCounts", remembers=True),
+    },
+}
+
+# A recipe is a set of defaults, which any key overrides.
+RECIPES: dict[str, dict[str, Any]] = {
+    "paper": {},
+    "robust": {
+        "novelty.lifelong": "entry-count",
+        "novelty.episodic": "entry-first-visit",
+        "novelty.coef": 1,
+        "ppo.bonus_critic": True,
+        "ppo.bonus_weight": 0.3,
+        "ppo.normalise_values": True,
+        "ppo.entropy_coef": 0.01,
+        "model.symlog": True,
     },
 }

@@ -128,7 +128,7 @@ def test_kills_and_deaths_pay_in_the_simulator():
         actions = np.where(
             attacks.any(axis=2) & (np.arange(16) % 2 == 0),
             6 + attacks.argmax(axis=2),
-            random_actions(env.observations, facts, rng),
+            np.where(np.arange(16) % 2, random_actions(env.observations, facts, rng), 1),
         )
         env.step(actions.astype(np.int32))
         returns += env.rewards[0]

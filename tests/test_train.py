@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-import re
+import pickle
 import shutil
 import subprocess
 import sys
@@ -13,12 +13,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-import ray
+from ray import tune
 
 from cases import DATA, SMALL
 from processes import BIN, assert_as_unbroken, descendants, free_port, last_state, rows_in, started, wait_for
 from rllib_novelty import InputError, TrainingError, dry_run, read_run, train
-from rllib_novelty.experiments.job import Job
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 SHORT = SMALL | {"steps": 2000}
@@ -132,21 +131,17 @@ def test_a_lost_env_runner_is_retried(tmp_path):
     assert_as_unbroken(folder)
 
 
-def test_checkpoints_do_not_pile_up_in_what_tune_keeps(tmp_path, monkeypatch):
-    """Tune holds on to every result of a running trial."""
-    held, sizes, receive = [], [], Job.receive
+def test_checkpoints_do_not_pile_up_in_what_tune_keeps(tmp_path):
+    """Tune holds on to every config, and to every result of a running trial. Neither may carry one, or name one."""
+    kept = []
 
-    def counting(job, report):
-        table = ray._private.internal_api.memory_summary(ray.get_runtime_context().gcs_address, line_wrap=False)
-        held.append(sum(map(float, re.findall(r"(\d+\.\d+) B +(?:LOCAL_REFERENCE|CAPTURED_IN_OBJECT)", table))))
-        sizes.append(len(report.checkpoint))
-        receive(job, report)
-        if len(held) == 8:
-            job.end("finished")
+    class Weigh(tune.Callback):
+        def on_trial_result(self, *, trial, result, **info):
+            kept.append(pickle.dumps((trial.config, result)))
 
-    monkeypatch.setattr(Job, "receive", counting)
-    train(SMALL | {"steps": 1e9}, out=tmp_path, checkpoint_seconds=0, progress=False)
-    assert len(held) >= 8 and 0 < held[-1] - held[0] < min(sizes) / 10
+    (run,) = train(SHORT, out=tmp_path, progress=False, callbacks=[Weigh()]).runs
+    assert len(kept) == 10 and not any(b"ObjectRef" in one for one in kept)
+    assert max(map(len, kept)) < max(run.folder.glob("checkpoint-*")).stat().st_size / 50
 
 
 def test_a_trial_that_cannot_be_placed_is_refused(tmp_path):

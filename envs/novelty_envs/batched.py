@@ -43,6 +43,7 @@ class Description:
     shift: np.ndarray
     milestones: tuple[str, ...]  # the coordination checkpoints, in order
     shape: tuple[int, ...] = ()  # of the observation, where it is one array of the same shape for every agent
+    unbounded: tuple[int, ...] = ()  # the entries of an observation that `scale` does not bring into [-1, 1]
     positions: tuple[int, ...] = ()  # the entries of an observation that are coordinates in [0, 1)
     prize: float | None = None  # the reward for finishing, where it is known
     floor: Floor | None = None

@@ -102,13 +102,17 @@ class IPPOConfig(PPOConfig):
             raise InputError("this config has no trial. Get one from `rllib_novelty.build_config`")
         unchanged = IPPOConfig().for_trial(self.trial)
         values, old = _public_values(self), _public_values(unchanged)
-        changed = {name: value for name, value in values.items() if name in old and not _is_same(value, old[name])}
+        changed = {
+            name: value
+            for name, value in values.items()
+            if name in old and name not in PASSED_ON and value != old[name]
+        }
         self._refuse_unsupported(changed, unchanged)
         trial = _with_changes(self.trial, changed) if changed.keys() & {*SAME_AS, *DERIVED} else self.trial
         return self.copy(copy_frozen=False).for_trial(trial)
 
     def _refuse_unsupported(self, changed: Mapping[str, Any], unchanged: "IPPOConfig") -> None:
-        refused = [name for name in changed if name not in (*SAME_AS, *DERIVED, *PASSED_ON)]
+        refused = [name for name in changed if name not in (*SAME_AS, *DERIVED)]
         refused = [name for name in refused if name.removeprefix("callbacks_") not in HOOKS]
         if set(self.policies) != set(unchanged.policies):
             refused.append("policies")
@@ -135,10 +139,6 @@ class IPPOConfig(PPOConfig):
 
     def get_default_learner_class(self) -> type:
         return IPPOLearner
-
-
-def _is_same(one: Any, other: Any) -> bool:
-    return one is other or one == other
 
 
 def _with_changes(trial: TrialConfig, changed: Mapping[str, Any]) -> TrialConfig:

@@ -169,7 +169,10 @@ class IPPO(PPO):
     def get_weights(self, policies: Collection[str] | None = None) -> State:
         """Copies, by module: `agent_0`, `agent_1`, ..., or `shared`."""
         weights = self.learner.module.get_state()
-        return {name: tree.map_structure(np.array, weights[name]) for name in policies or weights}
+        return {
+            name: tree.map_structure(np.array, weights[name])
+            for name in policies or sorted(weights, key=lambda name: (len(name), name))
+        }
 
     def set_weights(self, weights: State) -> None:
         """Of some or all modules. The runners are handed the learner's weights for every batch."""

@@ -41,7 +41,10 @@ def value_data(module: ActorCritic, batch: Batch, agent: int, critic: str) -> Va
     view, estimate = module.view(batch, agent, critic), batch[columns.ESTIMATES][critic][agent]
     samples, fitted = (view.before.ravel(), estimate.targets.ravel()), estimate.fitted.ravel()
     rows, targets = samples if fitted.all() else (column[fitted] for column in samples)
-    return ValueData(view.inputs, estimate.values, rows, targets)
+    old_values = estimate.values
+    if critic in module.value_scales:
+        old_values, targets = map(module.value_scales[critic].outputs_of, (old_values, targets))
+    return ValueData(view.inputs, old_values, rows, targets)
 
 
 def objectives(module: ActorCritic, batch: Batch, agent: int) -> list[Any]:
@@ -88,6 +91,9 @@ class IPPOLearner(TorchLearner):
         """Shared weights get the sum of their agents' gradients."""
         module = self.module[module_id]
         optimizers = [self.optimizers[f"{module_id}_{name}"] for name in ("actor", *module.critics)]
+        for critic, scale in module.value_scales.items():
+            estimates = [batch[columns.ESTIMATES][critic][agent] for agent in agents]
+            scale.update(np.concatenate([own.targets[own.fitted] for own in estimates]), getattr(module, critic))
         team = [(agent, objective) for agent in agents for objective in objectives(module, batch, agent)]
         totals: dict[int, dict[str, Any]] = {agent: defaultdict(float) for agent in agents}
         for _ in range(trial.ppo.epochs):

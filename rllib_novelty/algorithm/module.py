@@ -20,6 +20,7 @@ from rllib_novelty.networks.inputs import InputLayout
 from rllib_novelty.networks.masks import log_softmax, masked_logits
 from rllib_novelty.networks.mlp import Blocks, has_kernels
 from rllib_novelty.networks.recurrent import Sequences
+from rllib_novelty.networks.value_scale import ValueScale, clear_head
 from rllib_novelty.seeding import Stream, generator
 
 
@@ -43,10 +44,15 @@ class ActorCritic(TorchRLModule, ValueFunctionAPI):
         self.critic_layout = InputLayout(self.trial, env, sees_team=self.trial.ppo.critic == "central")
         rng = generator(self.trial.seed, Stream.POLICY, self.model_config["agent"])
         self.actor: Any = build_network(self.trial, self.actor_layout, env.num_actions, ACTOR_GAIN, rng)
-        self.critic: Any = build_network(self.trial, self.critic_layout, 1, CRITIC_GAIN, rng)
-        self.critics = {
-            "critic": "value_loss"
-        }  # each critic's attribute, and the name under which its loss is logged
+        self.critics = {"critic": "value_loss"}  # each critic's attribute, and the name of its logged loss
+        if self.trial.has_bonus_critic:
+            self.critics["bonus_critic"] = "bonus_value_loss"
+        self.value_scales: Any = torch.nn.ModuleDict()  # by critic, with `ppo.normalise_values`
+        for name in self.critics:
+            setattr(self, name, critic := build_network(self.trial, self.critic_layout, 1, CRITIC_GAIN, rng))
+            if self.trial.ppo.normalise_values:
+                clear_head(critic, self.critic_layout.size)
+                self.value_scales[name] = ValueScale()
 
     @property
     def _device(self) -> torch.device:
@@ -91,6 +97,14 @@ class ActorCritic(TorchRLModule, ValueFunctionAPI):
         return getattr(self, network)(view.inputs).cpu().numpy()
 
     def values(self, batch: Batch, agent: int, critic: str = "critic") -> Values:
+        """In the unit of the rewards, whatever the critic itself puts out."""
+        outputs = self._critic_outputs(batch, agent, critic)
+        if critic not in self.value_scales:
+            return outputs
+        by_row, before, after = map(self.value_scales[critic].values_of, outputs[:3])
+        return Values(by_row, before, after, outputs.state)
+
+    def _critic_outputs(self, batch: Batch, agent: int, critic: str) -> Values:
         view = self.view(batch, agent, critic)
         by_row = self._outputs(critic, view).ravel()
         return Values(by_row, by_row.take(view.before), by_row.take(view.after))
@@ -111,7 +125,11 @@ class ActorCritic(TorchRLModule, ValueFunctionAPI):
         }
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> torch.Tensor:
-        return self.critic(self._encoded(batch, self.critic_layout)).squeeze(-1)
+        return self._as_values(self.critic(self._encoded(batch, self.critic_layout)))
+
+    def _as_values(self, outputs: torch.Tensor) -> torch.Tensor:
+        values = self.value_scales["critic"].values_of(outputs) if self.value_scales else outputs
+        return values.squeeze(-1)
 
     def _masked(self, logits: torch.Tensor, batch: dict[str, Any]) -> torch.Tensor:
         return masked_logits(logits, batch[Columns.OBS][..., self.mask_columns])
@@ -144,7 +162,7 @@ class RecurrentActorCritic(ActorCritic):
         return super().masks(batch, agent)[batch[columns.STEPS][agent].before.ravel()]
 
     @torch.no_grad()
-    def values(self, batch: Batch, agent: int, critic: str = "critic") -> Values:
+    def _critic_outputs(self, batch: Batch, agent: int, critic: str) -> Values:
         """Where the next sample is not what a step led to, the critic takes one more step to bootstrap from."""
         view, network = self.view(batch, agent, critic), getattr(self, critic)
         projected = network.body(view.inputs.inputs)
@@ -169,7 +187,9 @@ class RecurrentActorCritic(ActorCritic):
         }
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> torch.Tensor:
-        return self.critic.read(self._unroll("critic", batch) if embeddings is None else embeddings).squeeze(-1)
+        return self._as_values(
+            self.critic.read(self._unroll("critic", batch) if embeddings is None else embeddings)
+        )
 
     def _unroll(self, name: str, batch: dict[str, Any]) -> torch.Tensor:
         network, layout = getattr(self, name), getattr(self, f"{name}_layout")

@@ -7,6 +7,7 @@ import numpy as np
 
 from novelty_envs.batched import Description
 from novelty_envs.user_code import is_reference
+from rllib_novelty.bonuses.entries import EntryCounts, SameWalk
 from rllib_novelty.bonuses.setup import EstimatorSetup
 from rllib_novelty.bonuses.steps import Estimator
 from rllib_novelty.bonuses.user_estimator import UserEstimator
@@ -23,8 +24,11 @@ def _for_each_part(function: OfObservations, parts: int) -> OfObservations:
 
 def setup_for(kind: str, bonus: Bonus, env: Description, agent: int) -> EstimatorSetup:
     parts = env.num_agents if bonus.novelty.observation == "team" else 1
+    size = env.view_size or len(env.scale)
+    unbounded = range(size) if env.view_size else env.unbounded
+    cells = dict(zip(env.positions, env.floor.walls.shape, strict=True)) if env.floor and env.positions else {}
     return EstimatorSetup(
-        size=parts * (env.view_size or len(env.scale)),
+        size=parts * size,
         num_actions=env.num_actions,
         continuous=env.continuous,
         window=bonus.novelty.window,
@@ -36,6 +40,8 @@ def setup_for(kind: str, bonus: Bonus, env: Description, agent: int) -> Estimato
         num_agents=env.num_agents,
         config=bonus.estimator_config,
         kind=kind,
+        unbounded=tuple(part * size + entry for part in range(parts) for entry in unbounded),
+        cells={part * size + entry: count for part in range(parts) for entry, count in cells.items()},
     )
 
 
@@ -45,5 +51,8 @@ def build_estimator(kind: str, bonus: Bonus, env: Description, agent: int) -> Es
 
 
 def build_estimators(bonus: Bonus, env: Description, agent: int) -> dict[str, Estimator]:
-    """Those that the scheme uses, by kind."""
+    """Those that the scheme uses, by kind. The two by entry share one walk through the batch."""
+    if list(bonus.estimators.values()) == ["entry-count", "entry-first-visit"]:
+        counts = EntryCounts(setup_for("lifelong", bonus, env, agent))
+        return {"lifelong": counts, "episodic": SameWalk(counts, is_product=bonus.scheme == "hybrid")}
     return {kind: build_estimator(kind, bonus, env, agent) for kind in bonus.estimators}

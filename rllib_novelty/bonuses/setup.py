@@ -28,6 +28,8 @@ class EstimatorSetup:
     num_agents: int = 1
     config: dict[str, Any] = field(default_factory=dict)  # `estimator_config`
     kind: str = "lifelong"  # or "episodic": the key that named it
+    unbounded: tuple[int, ...] = ()  # the entries that `scale` may leave outside [-1, 1]
+    cells: dict[int, int] = field(default_factory=dict)  # for each entry that is a position, the cells along it
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "config", copy.deepcopy(self.config))  # no estimator can change another's

@@ -6,6 +6,7 @@ from novelty_envs.batched import Description
 from novelty_envs.outside.adapter import Adapter
 from rllib_novelty.config import limits
 from rllib_novelty.config.sections import Novelty
+from rllib_novelty.names import RECIPES
 
 _LEARNED = {
     "novelty.lifelong": "rnd",
@@ -21,6 +22,7 @@ FAMILY_DEFAULTS: dict[str, dict[str, Any]] = {
     "smac-sim": _LEARNED,
     "outside": _LEARNED | {"adapter.max_steps": Adapter().max_steps},
 }
+BATCHES = {("robust", "outside"): {"ppo.rollout_length": 100}}  # by recipe and family, where they differ
 COEF_FACTORS = {"noveld": 0.2, "ngu": 0.002}
 LARGE_OBSERVATION = 10_000  # numbers. An image of 84 x 84 x 3 has 21,168
 LARGE_ENVS, LARGE_ROLLOUT = 4, 128
@@ -43,6 +45,12 @@ def bonus_defaults(family: str, settings: dict[str, Any]) -> dict[str, Any]:
 
 def defaults_for(family: str, env: Description, settings: dict[str, Any]) -> dict[str, Any]:
     """`settings` are the user's, under dotted keys."""
-    return bonus_defaults(family, settings) | (
-        _for_large_observations(env) if len(env.scale) > LARGE_OBSERVATION else {}
-    )
+    recipe = str(settings.get("recipe")).strip().lower()
+    defaults = bonus_defaults(family, settings) | RECIPES.get(recipe, {}) | BATCHES.get((recipe, family), {})
+    if not settings.get("ppo.bonus_critic", True):
+        defaults.pop("ppo.bonus_weight", None)  # which goes with that critic
+    if len(env.scale) > LARGE_OBSERVATION:
+        defaults |= _for_large_observations(env)
+        if (defaults | settings)["novelty.episodic"] == "entry-first-visit":
+            del defaults["novelty.window"]  # it keeps no observations
+    return defaults

@@ -28,6 +28,8 @@ def idle_keys(config: TrialConfig, env: Description) -> dict[str, str]:
             idle["novelty.normalise_rnd"] = "the lifelong estimator in use is not rnd"
     if config.env_definition["family"] == "overcooked":
         idle["env_config.num_items_for_soup"] = "overcooked-ai ignores it. Set max_num_ingredients"
+    if not env.unbounded:
+        idle["model.symlog"] = "every entry of the observation has bounds"
     if not env.positions:
         idle["model.sines"] = "only GridWorld's positions have sines"
     if model.network != "mlp":

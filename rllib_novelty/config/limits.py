@@ -33,6 +33,8 @@ def check_bonus(bonus: "Bonus", env: Description, name: str) -> None:
                 f"novelty.{kind}: {estimator} counts cells, and {name} has continuous observations. "
                 f"Use {instead}{countable}"
             )
+    if bonus.estimators.get("episodic") == "entry-first-visit" and bonus.novelty.window:
+        raise InputError("novelty.window: entry-first-visit remembers the whole episode. Leave the window out")
     if bonus.novelty.episodic == "reachability" and env.max_steps <= FAR_STEPS:
         raise InputError(f"novelty.episodic: reachability learns from episodes of over {FAR_STEPS} steps")
 

@@ -3,14 +3,15 @@
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, PlainValidator, TypeAdapter
+from pydantic import ConfigDict, Field, PlainValidator, TypeAdapter
 
 from novelty_envs.documents import Real
 
 Schedule = float | list[list[float]]  # [[0, value], [steps, value], ...], with straight lines between
 
-_NOT_NEGATIVE: Any = TypeAdapter(Annotated[Real, Field(ge=0, allow_inf_nan=False)])
-_POSITIVE: Any = TypeAdapter(Annotated[Real, Field(gt=0, allow_inf_nan=False)])
+_FINITE = ConfigDict(allow_inf_nan=False)
+_NOT_NEGATIVE: Any = TypeAdapter(Annotated[Real, Field(ge=0)], config=_FINITE)
+_POSITIVE: Any = TypeAdapter(Annotated[Real, Field(gt=0)], config=_FINITE)
 
 
 def _points(given: list | tuple) -> list[list[float]]:

@@ -22,7 +22,7 @@ from rllib_novelty.config.sections import (
     Ppo,
     one_of,
 )
-from rllib_novelty.names import KINDS, SCHEMES, SHARINGS
+from rllib_novelty.names import KINDS, RECIPES, SCHEMES, SHARINGS
 
 HARDWARE = "num_env_runners", "num_gpus"  # they change no result
 CODE_KEYS = "scheme", "sharing", "novelty.lifelong", "novelty.episodic", "model.network"  # may name a user's code
@@ -73,7 +73,7 @@ class Bonus(Document):
     def settings(self) -> dict[str, Any]:
         """The values under dotted keys, as `--set` takes them. A key of `env_config` that is not set gives None."""
         values = self.model_dump(exclude={"env_definition", "sources"})
-        settings = _Settings({"env": values["env"]} if "env" in values else {})
+        settings = _Settings({key: values[key] for key in ("env", "recipe") if key in values})
         for key, value in values.items():
             if key in (*SECTIONS, *OPEN_SECTIONS):
                 settings.update({f"{key}.{leaf}": each for leaf, each in (value or {}).items()})
@@ -105,6 +105,7 @@ class TrialConfig(Bonus):
     """It carries its map or its code, so it means the same on any machine."""
 
     env: str
+    recipe: Annotated[str, one_of(RECIPES)] = "paper"  # whose defaults the other keys have had
     env_config: dict[str, JsonValue] = {}
     steps: Whole = Field(30_000_000, ge=1)
     stop_at_success: Annotated[Real | None, NoneAsNull] = Field(None, gt=0, le=1)
@@ -139,6 +140,10 @@ class TrialConfig(Bonus):
             sampling = {"CPU": 1.0 + math.ceil(games * CORES_PER_GAME), "memory": games * BYTES_PER_GAME}
         main = {"CPU": 1.0} if self.num_env_runners else sampling
         return [main | {"GPU": self.num_gpus} if self.num_gpus else main] + [sampling] * self.num_env_runners
+
+    @property
+    def has_bonus_critic(self) -> bool:
+        return self.ppo.bonus_critic and bool(self.estimators or self.sharing not in SHARINGS)
 
     @property
     def runs_user_code(self) -> bool:

@@ -1,9 +1,9 @@
 """The sections of a config, with the paper's values for GridWorld as their defaults."""
 
 from collections.abc import Collection
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from novelty_envs import user_code
 from novelty_envs.documents import Document, Real, Whole, nearest
@@ -57,6 +57,15 @@ class Ppo(Document):
     recurrent: bool = False
     critic: Annotated[str, one_of(("own", "central"))] = "own"
     share_weights: bool = False
+    bonus_critic: bool = False
+    bonus_weight: Annotated[Real | None, NoneAsNull] = Field(None, ge=0)
+    normalise_values: bool = False
+
+    @model_validator(mode="after")
+    def _weight_has_its_critic(self) -> Self:
+        if self.bonus_weight is not None and not self.bonus_critic:
+            raise ValueError("bonus_weight weighs the advantages of the bonus's own critic. Set bonus_critic too")
+        return self
 
 
 class Model(Document):
@@ -65,6 +74,7 @@ class Model(Document):
     depth: Whole = Field(2, ge=1, le=16)
     layer_norm: bool = True
     sines: bool = True
+    symlog: bool = False
 
 
 class Evaluation(Document):

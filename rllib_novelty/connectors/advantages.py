@@ -12,6 +12,8 @@ from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch, Estimate, Values
 
+LEAST_DEVIATION = 0.01  # of the task's advantages, as a share of the range of its rewards
+
 
 @compiled
 def gae(
@@ -48,8 +50,31 @@ def task_estimate(batch: Batch, agent: int, values: Values, gamma: float, lambda
     return Estimate(values.by_row, advantages, values.before + advantages, columns.takes_part(batch, agent))
 
 
+def continuing_estimate(
+    batch: Batch, agent: int, values: Values, start_value: float, gamma: float, lambda_: float
+) -> Estimate:
+    """For the bonus's own critic. A win or a death leads to the start of the next episode, and its value.
+
+    So ending an episode gives up no bonus, and a team has no reason to dawdle or to flee (after Burda et al.,
+    2019).
+    """
+    steps, endings = batch[columns.STEPS][agent], batch[columns.ENDINGS][agent]
+    restarts = terminates(endings) | ~steps.valid
+    next_values = np.where(restarts, np.float32(start_value), values.after)
+    rewards = np.ascontiguousarray(batch[columns.BONUS_REWARDS][agent], np.float32)
+    advantages = gae(
+        rewards, values.before, next_values, restarts | (endings != RUNNING), steps.valid, gamma, lambda_
+    )
+    return Estimate(values.by_row, advantages, values.before + advantages, batch[columns.ACTED][agent])
+
+
+def _standardised(advantages: np.ndarray, acted: np.ndarray, least_deviation: float = 0.0) -> np.ndarray:
+    deviation = max(float(advantages[acted].std(dtype=float)) if acted.any() else 0.0, least_deviation)
+    return advantages / deviation if deviation else np.zeros_like(advantages)
+
+
 class EstimateAdvantages(ConnectorV2):
-    """Runs the critics, and carries recurrent ones' state from batch to batch."""
+    """Runs the critics, and gives the policy one advantage. Recurrent critics' state is carried between batches."""
 
     def __init__(self, trial: TrialConfig) -> None:
         super().__init__()
@@ -63,9 +88,51 @@ class EstimateAdvantages(ConnectorV2):
             for agent, values in enumerate(self._values(rl_module, batch, "critic"))
         ]
         batch[columns.ESTIMATES] = {"critic": task}
-        batch[columns.ADVANTAGES] = [own.advantages for own in task]
         batch[columns.VALUE_TARGETS], batch[columns.TRAINED] = [own.targets for own in task], batch[columns.ACTED]
+        advantages = [own.advantages for own in task]
+        if ppo.bonus_weight is not None:
+            advantages = self._in_their_own_unit(batch, advantages)
+        if self._trial.has_bonus_critic:
+            batch[columns.ESTIMATES]["bonus_critic"] = bonus = self._bonus_estimates(rl_module, batch)
+            for agent, (own, acted) in enumerate(zip(bonus, batch[columns.ACTED], strict=True)):
+                weight = ppo.bonus_weight
+                term = own.advantages if weight is None else weight * _standardised(own.advantages, acted)
+                advantages[agent] = advantages[agent] + term
+        batch[columns.ADVANTAGES] = advantages
         return batch
+
+    def _bonus_estimates(self, rl_module: Any, batch: Batch) -> list[Estimate]:
+        """An episode's start is worth the mean over this batch's starts, or else what it was worth before."""
+        ppo, team = self._trial.ppo, self._values(rl_module, batch, "bonus_critic")
+        start_values = np.array(self._carried.get("start_values", np.zeros(len(team))))
+        for agent, values in enumerate(team):
+            if (starts := batch[columns.STEPS][agent].first & batch[columns.ACTED][agent]).any():
+                start_values[agent] = values.before[starts].mean()
+        self._carried["start_values"] = start_values
+        return [
+            continuing_estimate(batch, agent, values, start_values[agent], ppo.gamma, ppo.gae_lambda)
+            for agent, values in enumerate(team)
+        ]
+
+    def _in_their_own_unit(self, batch: Batch, advantages: list[np.ndarray]) -> list[np.ndarray]:
+        """The task's advantages over their deviation, which has a floor so that a critic's noise is not blown up.
+
+        The floor follows the range of the rewards so far. While all have been alike, the task has said nothing.
+        """
+        unseen = np.tile([np.inf, -np.inf], (len(advantages), 1))
+        ranges, scaled = np.array(self._carried.get("reward_ranges", unseen)), []
+        for agent, own in enumerate(advantages):
+            there = columns.takes_part(batch, agent)
+            rewards = batch[columns.REWARDS][agent][there]
+            if terminates(batch[columns.ENDINGS][agent][there]).any():
+                rewards = np.append(rewards, 0)  # which is what every step after a termination pays
+            low, high = ranges[agent] = rewards.min(initial=ranges[agent, 0]), rewards.max(initial=ranges[agent, 1])
+            floor = float(LEAST_DEVIATION * (high - low))
+            scaled.append(
+                _standardised(own, batch[columns.ACTED][agent], floor) if high > low else np.zeros_like(own)
+            )
+        self._carried["reward_ranges"] = ranges
+        return scaled
 
     def _values(self, rl_module: Any, batch: Batch, critic: str) -> list[Values]:
         """Of one critic, for each agent."""

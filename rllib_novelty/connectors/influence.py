@@ -37,7 +37,8 @@ class AddInfluence(ConnectorV2):
             batch[columns.LOSSES][agent]["posterior_loss"] = (
                 -float(log_posterior.mean(where=acted)) if acted.any() else None
             )
-        batch[columns.REWARDS] = batch[columns.REWARDS] + paid
+        stream = columns.BONUS_REWARDS if columns.BONUS_REWARDS in batch else columns.REWARDS
+        batch[stream] = batch[stream] + paid
         return batch
 
     def get_state(self, *args: Any, **kwargs: Any) -> State:

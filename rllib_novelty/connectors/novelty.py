@@ -43,13 +43,20 @@ class ApplyScheme(ConnectorV2):
 class ShareNovelty(ConnectorV2):
     """Writes the rewards to learn from. The extrinsic column, which is the one reported, stays as it was."""
 
-    def __init__(self, team: TeamBonus, coef: Schedule) -> None:
+    def __init__(self, team: TeamBonus, coef: Schedule, keeps_apart: bool) -> None:
+        """With `keeps_apart`, the bonus has a critic of its own, and stays out of the task's rewards."""
         super().__init__()
-        self._team, self._coef = team, coef
+        self._team, self._coef, self._keeps_apart = team, coef, keeps_apart
 
     def __call__(self, *, batch: Batch, **kwargs: Any) -> Batch:
         goes_on = ~terminates(batch[columns.ENDINGS])  # an agent that has left shares in nothing; a dead one does
         coef = value_at(self._coef, batch.get(columns.ENV_STEPS, 0))
         batch[columns.BONUS] = coef * self._team.share(batch[columns.NOVELTY]) * goes_on
-        batch[columns.REWARDS] = columns.task_rewards(batch) + batch[columns.BONUS]
+        if self._keeps_apart:
+            batch[columns.REWARDS], batch[columns.BONUS_REWARDS] = (
+                columns.task_rewards(batch).copy(),
+                batch[columns.BONUS],
+            )
+        else:
+            batch[columns.REWARDS] = columns.task_rewards(batch) + batch[columns.BONUS]
         return batch

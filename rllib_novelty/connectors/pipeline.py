@@ -36,10 +36,10 @@ def _influence(config: TrialConfig, env: Description) -> AddInfluence:
     return AddInfluence([NeuralPosterior(env, rng) for rng in rngs], None, coef, module_ids)
 
 
-def bonus_connectors(bonus: Bonus, env: Description) -> list[ConnectorV2]:
+def bonus_connectors(bonus: Bonus, env: Description, keeps_apart: bool = False) -> list[ConnectorV2]:
     """From steps to the rewards to learn from, MACE's term aside."""
     team = TeamBonus(bonus, env)
-    return [EstimateNovelty(team), ApplyScheme(team), ShareNovelty(team, bonus.novelty.coef)]
+    return [EstimateNovelty(team), ApplyScheme(team), ShareNovelty(team, bonus.novelty.coef, keeps_apart)]
 
 
 class Pipeline:
@@ -50,7 +50,7 @@ class Pipeline:
 
     def __init__(self, config: TrialConfig, env: Description, own_connectors: Sequence[ConnectorV2] = ()) -> None:
         self.connectors = [
-            *bonus_connectors(config, env),
+            *bonus_connectors(config, env, config.has_bonus_critic),
             *([_influence(config, env)] if config.sharing == "mace" else []),
             WatchScale(config, env),
             *own_connectors,

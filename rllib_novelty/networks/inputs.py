@@ -17,6 +17,7 @@ class Encoding(NamedTuple):
     scale: np.ndarray
     shift: np.ndarray
     positions: np.ndarray
+    squashed: np.ndarray = np.zeros(0, np.int64)
 
     @property
     def size(self) -> int:
@@ -40,8 +41,12 @@ class InputLayout:
     """
 
     def __init__(self, config: TrialConfig, env: Description, sees_team: bool) -> None:
+        positions, squashed = (
+            env.positions if config.model.sines else (),
+            env.unbounded if config.model.symlog else (),
+        )
         self.encoding = Encoding(
-            env.scale, env.shift, np.array(env.positions if config.model.sines else (), np.int64)
+            env.scale, env.shift, *(np.array(entries, np.int64) for entries in (positions, squashed))
         )
         self.sees_team = sees_team
         self._indices = env.num_agents if config.ppo.share_weights else 0

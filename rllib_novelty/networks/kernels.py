@@ -38,12 +38,23 @@ def tanh(x: np.float32) -> np.float32:
 
 @kernel
 def encode(
-    observations: np.ndarray, scale: np.ndarray, shift: np.ndarray, positions: np.ndarray, inputs: np.ndarray
+    observations: np.ndarray,
+    scale: np.ndarray,
+    shift: np.ndarray,
+    positions: np.ndarray,
+    squashed: np.ndarray,
+    inputs: np.ndarray,
 ) -> None:
-    """Write each observation's network input: scaled, then sin and cos of pi k position for k = 1, 2, 4."""
+    """Write each observation's network input: scaled, then sin and cos of pi k position for k = 1, 2, 4.
+
+    The `squashed` entries grow only logarithmically outside [-1, 1].
+    """
     for row in range(len(observations)):
         for index in range(len(scale)):
             inputs[row, index] = scale[index] * observations[row, index] + shift[index]
+        for index in squashed:
+            if (size := abs(inputs[row, index])) > 1:
+                inputs[row, index] = np.copysign(1 + np.log(size), inputs[row, index])
         column = len(scale)
         for index in positions:
             sin, cos = np.sin(np.pi * observations[row, index]), np.cos(np.pi * observations[row, index])
@@ -271,9 +282,9 @@ def _activate_one(units: np.ndarray, normalise: bool) -> None:
 @kernel
 def evaluate(network: tuple, observations: np.ndarray, start: int, stop: int, outputs: np.ndarray) -> None:
     """Outputs for rows `start:stop`, one at a time, as sampling meets them. `network` is `Mlp.frozen`'s."""
-    first, second, head, normalise, scale, shift, positions = network
+    first, second, head, normalise, scale, shift, positions, squashed = network
     inputs = np.empty((stop - start, len(first) - 1), F)
-    encode(observations[start:stop], scale, shift, positions, inputs)
+    encode(observations[start:stop], scale, shift, positions, squashed, inputs)
     lower, upper = np.empty(first.shape[1], F), np.empty(first.shape[1], F)
     for row in range(start, stop):
         apply_layer(first, inputs[row - start], lower)

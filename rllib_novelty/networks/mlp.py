@@ -71,6 +71,11 @@ class Mlp(nn.Module):
         parts = flat.split([math.prod(shape) for shape in self._shapes])
         return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
 
+    @property
+    def head(self) -> torch.Tensor:
+        """A view of the last layer."""
+        return self._parts(self.flat.detach())[-2]
+
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         *layers, head, norms = self._parts(self.flat)
         for layer, (gain, shift) in zip(layers, norms, strict=True):

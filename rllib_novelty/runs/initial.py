@@ -6,12 +6,18 @@ from novelty_envs.documents import InputError
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.runs import checkpoint, record
 
-SHAPING_KEYS = "model.", "ppo.recurrent", "ppo.critic", "ppo.share_weights"  # what decides the weights' shapes
+# What decides the networks' shapes, and what their inputs and outputs mean.
+SHAPING_KEYS = "model.", "ppo.recurrent", "ppo.critic", "ppo.share_weights", "ppo.normalise_values"
 
 
 def _sizes(config: TrialConfig) -> dict[str, object]:
     env = config.task().describe()
-    return {"agents": env.num_agents, "actions": env.num_actions, "numbers in an observation": len(env.scale)}
+    return {
+        "agents": env.num_agents,
+        "actions": env.num_actions,
+        "numbers in an observation": len(env.scale),
+        "a critic for the bonus": config.has_bonus_critic,
+    }
 
 
 def initial_checkpoint(config: TrialConfig) -> bytes:

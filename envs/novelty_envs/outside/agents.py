@@ -79,6 +79,12 @@ class Agent(Document):
             first_action=int(action_space.start),
         )
 
+    @property
+    def unscaled_entries(self) -> list[int]:
+        """Those that are taken as they come: they have no usable bounds, or bounds of -1 and 1. One-hots aside."""
+        is_one_hot = np.repeat([part.start is not None for part in self.parts], [part.size for part in self.parts])
+        return np.flatnonzero((np.array(self.scale) == 1) & (np.array(self.shift) == 0) & ~is_one_hot).tolist()
+
     def write(self, observation: Any, row: np.ndarray) -> None:
         """Flattened and not yet scaled, to the start of `row`."""
         column = 0

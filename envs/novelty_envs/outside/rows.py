@@ -64,6 +64,7 @@ class Rows:
             high=np.inf * ones,
             scale=ones,
             shift=0 * ones,
+            unbounded=tuple(sorted({entry for agent in agents for entry in agent.unscaled_entries})),
             milestones=tuple(user_code.portable(adapter.checkpoints)),
             keys_of=_bits if adapter.countable or is_whole else None,
             masked=True,
