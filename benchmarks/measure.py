@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rllib_novelty.algorithm.ippo import IPPO, IPPOConfig
+from rllib_novelty import build_config
+from rllib_novelty.algorithm.ippo import IPPO
 from rllib_novelty.experiments.cluster import connected
-from rllib_novelty.experiments.trainable import trial_config
 
 
 @contextmanager
@@ -23,10 +23,10 @@ def ray_on_one_core() -> Iterator[None]:
         yield
 
 
-def ours(settings: dict[str, Any], grouped: bool = True) -> IPPO:
+def ours(settings: dict[str, Any], **module_options: bool) -> IPPO:
     """Built, and past its first iteration, which loads the compiled code."""
-    config = IPPOConfig().for_trial(trial_config(settings))
-    config.group_observations = grouped
+    config = build_config(settings)
+    config.module_options = module_options
     algorithm = config.build_algo()
     algorithm.train()
     return algorithm

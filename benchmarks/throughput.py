@@ -12,13 +12,15 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ray.rllib.algorithms.ppo import PPOConfig
 
 import rllib_novelty
-from measure import ours, ray_on_one_core, seconds, speed
-from rllib_novelty.algorithm.ippo import IPPO, own_module
+from measure import ours, ray_on_one_core, seconds
+from rllib_novelty.algorithm.config import own_module
+from rllib_novelty.algorithm.ippo import IPPO
 from rllib_novelty.algorithm.module import team_spec
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.experiments.trainable import trial_config
@@ -41,10 +43,14 @@ THROUGH_THE_ADAPTER = {
     "novelty": {"lifelong": "count", "episodic": "first-visit", "coef": 10},
     "ppo.num_envs": 128,
 }
+OWN_NETWORK = f"{Path(__file__).resolve().parents[1]}/examples/own_network.py:build"
+PASS = {"env": "grid/pass", "scheme": "hybrid"}
 CASES = {
-    "pass": Case({"env": "grid/pass", "scheme": "hybrid"}, 260, 100),
+    "pass": Case(PASS, 260, 100),
+    "own-network": Case(PASS | {"model.network": OWN_NETWORK}, 100, 50, stock=PASS),
+    "mappo": Case(PASS | {"ppo.critic": "central", "ppo.share_weights": True}, 40, 15, stock=PASS),
     "small-coor": Case({"env": "overcooked/small-coor", "scheme": "hybrid", "sharing": "sum"}, 300, 25),
-    "recurrent": Case({"env": "grid/pass", "scheme": "hybrid", "ppo.recurrent": True}, 4, 1),
+    "recurrent": Case(PASS | {"ppo.recurrent": True}, 4, 1),
     "smac-sim": Case({"env": "smac-sim/3m", "scheme": "hybrid", "sharing": "sum"}, 100, 15),
     "adapter": Case(THROUGH_THE_ADAPTER, 20, 10, stock={"env": "grid/pass", "model.sines": False}),
 }
@@ -106,10 +112,7 @@ def compare(name: str, case: Case) -> bool:
         stock_seconds += seconds(slow, 1)
     ours_speed = case.iterations * fast.trial.batch_steps / ours_seconds
     stock_speed = TURNS * fast.trial.batch_steps / stock_seconds
-    rows = {"stock PPO, no bonus": stock_speed}
-    if not fast.trial.ppo.recurrent:
-        rows["ours, ungrouped"] = speed(ours(case.settings, grouped=False), 5)
-    rows["ours"] = ours_speed
+    rows = {"stock PPO, no bonus": stock_speed, "ours": ours_speed}
     print(f"\n{name}: {case.settings}")
     for label, value in rows.items():
         print(f"  {label:<22}{value:>10,.0f} steps/s {value / stock_speed:>7.1f}x")

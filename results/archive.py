@@ -20,6 +20,7 @@ from rllib_novelty.analysis.heatmaps import window_edges
 from rllib_novelty.analysis.run import Run
 from rllib_novelty.runs import record, visits
 from rllib_novelty.runs.metrics import FILE as METRICS
+from rllib_novelty.runs.solving import OLDEST_EPISODE
 
 HERE = Path(__file__).parent
 SUFFIX = ".tar.xz"
@@ -34,7 +35,7 @@ def slim(metrics: pd.DataFrame) -> pd.DataFrame:
     noisy = metrics.filter(regex="(episode_length|/distinct_states|/most_visits|/bonus|/influence)$")
     return pd.concat(
         [
-            metrics[["env_steps", "episodes"]],
+            metrics.filter(items=["env_steps", "episodes", OLDEST_EPISODE]),
             np.floor(metrics[["success_rate"]] * 1e4) / 1e4,  # down, so that no rate is lifted to 90%
             _digits(metrics[["return_mean"]], 4),
             metrics[["seconds"]].round(),
@@ -55,7 +56,7 @@ def _files(run: Run, with_maps: bool) -> dict[str, bytes]:
 
 
 def pack(folder: Path, archive: Path) -> None:
-    runs = find_runs([folder])
+    runs = {run.name: run for run in find_runs([folder])}.values()  # one trial may stand for several points
     lowest = min(run.config.seed for run in runs)
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:xz") as tar:
         for run in runs:

@@ -43,3 +43,20 @@ figure-7-8m-episodic: figure-7 --set env=smac-sim/8m --set scheme=episodic --gri
 hybrid-local-maps: grid/pass --grid env=grid/pass-wide-corridor,grid/pass-small-room,grid/pass-double-room,grid/secret-room,grid/multi-room --grid seed=0,1,2,3,4,5,6
 hybrid-local-maze: grid/maze --grid seed=3,4,5,6
 hybrid-local-more-exchange: overcooked/more-exchange --grid seed=0,1,2
+# The robust recipe, frozen before any of these ran.
+robust-kitchens: results/robust.yaml --set sharing=sum --grid env=overcooked/small-coor,overcooked/narrow-counter,overcooked/more-exchange
+robust-small-coor-local: results/robust.yaml --set env=overcooked/small-coor
+robust-2m_vs_1z: results/robust.yaml --set env=smac-sim/2m_vs_1z --set steps=1e6
+robust-maps: results/robust.yaml --grid env=grid/maze,grid/pass,grid/pass-narrow-corridor,grid/pass-wide-corridor,grid/pass-small-room,grid/pass-double-room,grid/secret-room,grid/multi-room
+robust-3m: results/robust.yaml --set env=smac-sim/3m --set steps=3e6
+no-harm-foraging: results/no-harm.yaml --set env=lbforaging:Foraging-8x8-2p-2f-coop-v3 --set steps=1.5e6 --set stop_at_success=0.9
+no-harm-cramped-room: results/no-harm.yaml --set env=overcooked/cramped_room --set env_config.reward=deliveries --set steps=2e6
+no-harm-shaped-3m: results/no-harm.yaml --set env=smac-sim/3m --set env_config.reward=shaped --set steps=6e5
+no-harm-simple-spread: results/no-harm.yaml --set env=mpe2.simple_spread_v4:parallel_env --set steps=2e5
+robust-narrow-counter-local: results/robust.yaml --set env=overcooked/narrow-counter
+ablation-kitchens: results/ablation.yaml --set sharing=sum --set steps=2.5e6 --grid env=overcooked/narrow-counter,overcooked/more-exchange
+ablation-2m_vs_1z: results/ablation.yaml --set env=smac-sim/2m_vs_1z --set steps=1e6
+mappo-pass: grid/pass --set ppo.critic=central --set ppo.share_weights=true --set steps=15e6 --set stop_at_success=0.9 --grid seed=0,1,2
+foraging-no-bonus: foraging --grid scheme=none --set stop_at_success=0.9
+robust-8m: results/robust.yaml --set env=smac-sim/8m --set steps=1e6 --grid seed=0,1,2
+robust-warehouse: results/robust.yaml --set env=rware:rware-tiny-2ag-v2 --set stop_at_success=null --set steps=1e6 --grid seed=0,1,2

@@ -3,7 +3,7 @@
     python results/develop.py 'narrow-counter,3m seed=100,101 ppo.bonus_weight=0.3,1' ['...' ...]
 
 The first word names tasks of `TASKS`, and commas make a grid. A key in capitals sets that constant of the
-estimators by entry. Seeds below 100 are kept for the evaluation, which blocks.yaml holds.
+recipe's code. Seeds below 100 are kept for the evaluation, which blocks.yaml holds.
 """
 
 import itertools
@@ -18,6 +18,7 @@ import pandas as pd
 from novelty_envs.documents import parse_yaml
 from rllib_novelty import build_algorithm
 from rllib_novelty.bonuses import entries, features
+from rllib_novelty.connectors import advantages
 
 LOG = Path(__file__).with_name("development.jsonl")
 STOPS = {"stop_at_success": 0.9}
@@ -30,6 +31,7 @@ TASKS: dict[str, dict[str, Any]] = {
         name: {"env": f"grid/{name}", "steps": 20e6} | STOPS
         for name in ("pass", "pass-narrow-corridor", "pass-double-room", "secret-room", "multi-room")
     },
+    "airlock": {"env": "examples/airlock.yaml", "steps": 5e6} | STOPS,
     "3m": {"env": "smac-sim/3m", "steps": 2e6} | STOPS,
     "2m_vs_1z": {"env": "smac-sim/2m_vs_1z", "steps": 1e6} | STOPS,
     "shaped-3m": {"env": "smac-sim/3m", "env_config.reward": "shaped", "steps": 1e6},
@@ -39,7 +41,9 @@ TASKS: dict[str, dict[str, Any]] = {
 
 
 def run(task: str, keys: dict[str, Any]) -> dict[str, Any]:
-    constants = [(entries if hasattr(entries, key) else features, key) for key in keys if key.isupper()]
+    constants = [
+        (module, key) for key in keys for module in (entries, features, advantages) if hasattr(module, key)
+    ]
     before = [getattr(module, key) for module, key in constants]
     for module, key in constants:
         setattr(module, key, keys[key])

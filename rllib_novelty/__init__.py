@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         hybrid_bound,
         lifelong_bound,
     )
+    from rllib_novelty.analysis.folders import read_curves
     from rllib_novelty.analysis.policy import load_policy
     from rllib_novelty.analysis.replay import play
     from rllib_novelty.analysis.report import report
@@ -47,6 +48,7 @@ __all__ = [
     "load_policy",
     "play",
     "presets",
+    "read_curves",
     "read_run",
     "register_envs",
     "report",
@@ -62,6 +64,7 @@ _HOMES = {
         "hybrid_bound",
         "lifelong_bound",
     ),
+    "rllib_novelty.analysis.folders": ("read_curves",),
     "rllib_novelty.analysis.policy": ("load_policy",),
     "rllib_novelty.analysis.replay": ("play",),
     "rllib_novelty.analysis.report": ("report",),

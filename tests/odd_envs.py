@@ -230,3 +230,11 @@ class Drawn(ParallelEnv):
         rewards = {agent: self.paid.type(tenth / 10) for agent, tenth in tenths.items() if tenth or self.time % 2}
         terminated = {agent: flag != "truncated" for agent, flag in flags.items()}
         return self.look(), rewards, terminated, {agent: flag != "terminated" for agent, flag in flags.items()}, {}
+
+
+class PaysForOnes(Timer):
+    """An agent earns `pay` only for action 1."""
+
+    def step(self, actions):
+        seen, rewards, *rest = super().step(actions)
+        return seen, {name: pay * actions[name] for name, pay in rewards.items()}, *rest

@@ -107,6 +107,8 @@ def test_batches_replay_in_the_pettingzoo_environment(build):
         {"sharing": "mace"},
         {"ppo.recurrent": True},
         {"env": "smac-sim/3m", "sharing": "mace"},
+        {"env": "smac-sim/3m", "recipe": "robust"},
+        {"recipe": "robust", "ppo.recurrent": True},
         {"novelty": {"lifelong": "rnd", "normalise_rnd": True, "episodic": "e3b", "window": 7}},
         KITCHEN | {"sharing": "mace"},
         KITCHEN | {"novelty.episodic": "reachability", "env_config.backend": "package"},

@@ -22,6 +22,8 @@ CHOICES = {
     "ppo.recurrent": (False, True),
     "ppo.critic": ("own", "central"),
     "ppo.share_weights": (False, True),
+    "ppo.bonus_critic": (False, True),
+    "ppo.normalise_values": (False, True),
     "ppo.lr": (7e-4, ((0, 1e-3), (1000, 0))),
     "model.network": ("mlp", f"{ROOT}/examples/own_network.py:build"),
     "model.depth": (2, 1),
@@ -37,6 +39,10 @@ def counts_in_a_kitchen(case):
     return case["env"] == KITCHEN["env"] and counts
 
 
+def has_a_window_by_entry(case):
+    return case["novelty.episodic"] == "entry-first-visit" and case["novelty.window"]
+
+
 def pairs_at_work(case):
     """An estimator that the scheme does not use covers nothing, and nor does the depth of a user's network."""
     scheme = SCHEMES.get(case["scheme"], SCHEMES["hybrid"])
@@ -47,7 +53,11 @@ def pairs_at_work(case):
 
 
 def pairwise_cover():
-    cases = [(case, pairs_at_work(case)) for case in DRAWN if not counts_in_a_kitchen(case)]
+    cases = [
+        (case, pairs_at_work(case))
+        for case in DRAWN
+        if not (counts_in_a_kitchen(case) or has_a_window_by_entry(case))
+    ]
     missing = set().union(*(pairs for _, pairs in cases))
     while missing:
         case, pairs = max(cases, key=lambda entry: len(entry[1] & missing))
@@ -66,7 +76,7 @@ def test_an_accepted_combination_runs(build, case):
 
 
 def test_the_rest_are_refused_with_a_reason(tmp_path):
-    for case in list(filter(counts_in_a_kitchen, DRAWN))[:40]:
+    for case in [case for case in DRAWN if counts_in_a_kitchen(case) and not has_a_window_by_entry(case)][:40]:
         with pytest.raises(InputError, match="counts cells"):
             dry_run(case, out=tmp_path)
     with pytest.raises(InputError, match="has one agent"):

@@ -7,54 +7,18 @@ import re
 import shutil
 
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
-from cases import DATA, SMALL
-from rllib_novelty import InputError, dry_run, read_run, report
+from cases import DATA
+from made_up import SOLVED, store, table
+from rllib_novelty import InputError, read_run, report
 from rllib_novelty.analysis import curves, heatmaps
+from rllib_novelty.analysis.curves import Drawing
 from rllib_novelty.analysis.diagnosis import diagnose
 from rllib_novelty.analysis.grouping import find_runs, group_runs
 from rllib_novelty.cli import app
-from rllib_novelty.experiments.job import Job
-from rllib_novelty.experiments.worker import Report
-from rllib_novelty.runs.folder import Storage
-
-SOLVED = [0] * 10 + [1] * 10
-
-
-def store(out, successes=SOLVED, status="finished", columns=None, **settings):
-    """One trial of 200 steps an iteration."""
-    out.mkdir(parents=True, exist_ok=True)
-    (trial,) = dry_run(SMALL | settings, out=out)
-    success, steps = np.array(successes, float), 200 * np.arange(1, len(successes) + 1)
-    figures = {
-        "env_steps": steps,
-        "episodes": 4,
-        "success_rate": success,
-        "return_mean": 100 * success,
-        "seconds": 1.0,
-    }
-    figures |= {"episode_length": 39.0, "milestone_1/hit_rate": success, "milestone_2/hit_rate": success}
-    figures |= {"agent_0/bonus": 0.01, "agent_0/frontier": steps.clip(max=1000) // 20, "agent_0/most_visits": 5.0}
-    figures |= {
-        "agent_0/distinct_states": 10.0,
-        "agent_0/bottleneck_visits": steps,
-        "agent_1/bottleneck_visits": steps**1.5,
-    }
-    maps = {kept: np.full((2, 6, 10), kept) for kept in (2, 12, 20) if kept <= len(successes)}
-    job = Job(trial, Storage(out), 0)
-    job.order()
-    job.receive(Report(pd.DataFrame(figures | (columns or {})).to_dict("records"), visit_maps=maps))
-    if status != "running":
-        job.end(status, "it broke" if status == "failed" else None)
-    return out / trial.name
-
-
-def table(page, name):
-    return pd.read_csv(page.parent / f"tables/{name}.csv", dtype={"steps to 90%, by seed": str})
 
 
 def test_a_report_on_solved_unsolved_unfinished_failed_and_single_runs(tmp_path):
@@ -71,7 +35,7 @@ def test_a_report_on_solved_unsolved_unfinished_failed_and_single_runs(tmp_path)
     assert table(page, "beta")[["beta", "iterations"]].values.tolist() == [[1.5, "1-30"], [1.5, "1-20"]]
 
     text = page.read_text()
-    assert "failed: it broke" in text and text.count("<img") == 7
+    assert "failed: it broke" in text and text.count("<img") == 10
     assert not re.search(r"<script|url\(|@import|(src|href)=\"(?!data:)", text)
     assert {path.suffix for path in page.parent.glob("*/*")} == {".png", ".pdf", ".csv", ".md", ".tex"}
 
@@ -100,7 +64,7 @@ def test_only_seeds_are_averaged_and_a_run_given_twice_counts_once(tmp_path):
     (tmp_path / "small.yaml").write_text((DATA / "small.yaml").read_text().replace("40", "41"))
     store(tmp_path / "f", env=str(tmp_path / "small.yaml"))
     groups = group_runs(find_runs([tmp_path, first]))
-    assert [(group.title, [len(run.metrics) for run in group.runs]) for group in groups] == [
+    assert [(f"{group.title}, {group.label}", [len(run.metrics) for run in group.runs]) for group in groups] == [
         ("small.yaml, ppo.lr=0.0007", [20, 20, 20]),
         ("small.yaml, ppo.lr=0.1", [20]),
         ("small.yaml (2), ppo.lr=0.0007", [20]),
@@ -110,9 +74,9 @@ def test_only_seeds_are_averaged_and_a_run_given_twice_counts_once(tmp_path):
 def test_the_mean_curve_ends_with_the_shortest_seed_and_visit_windows_are_differences(tmp_path):
     folder = store(tmp_path / "a")
     store(tmp_path / "b", [0.5] * 12, seed=1)
-    (figure,) = curves.successes(group_runs(find_runs([tmp_path])))
+    (figure,) = curves.successes(group_runs(find_runs([tmp_path])), Drawing())
     assert isinstance(figure, Figure)
-    np.testing.assert_equal(figure.axes[0].lines[-1].get_ydata(), [0.25] * 10 + [0.75] * 2 + [np.nan] * 8)
+    np.testing.assert_equal(figure.axes[0].lines[-1].get_ydata(), [0.25] * 10 + [0.75] * 2)
     assert {span: maps.max() for span, maps in heatmaps.windows(read_run(folder)).items()} == {
         "0-400": 2,
         "2,400-4,000": 8,
@@ -121,14 +85,14 @@ def test_the_mean_curve_ends_with_the_shortest_seed_and_visit_windows_are_differ
 
 def test_the_return_axis_of_an_unsolved_task_reaches_its_reward(tmp_path):
     store(tmp_path, [0, 0, 0.01, 0])
-    (figure,) = curves.returns(group_runs(find_runs([tmp_path])))
+    (figure,) = curves.returns(group_runs(find_runs([tmp_path])), Drawing())
     assert figure.axes[0].get_ylim() == pytest.approx((-5, 105))
 
 
 def test_the_finish_ends_the_legend_when_a_later_plot_has_more_checkpoints(tmp_path):
     store(tmp_path / "a", env="grid/pass")
     store(tmp_path / "b", env="grid/pass-double-room", columns={f"milestone_{n}/hit_rate": 0.5 for n in (3, 4)})
-    (figure,) = curves.funnels(group_runs(find_runs([tmp_path])))
+    (figure,) = curves.funnels(group_runs(find_runs([tmp_path])), Drawing())
     labels = [text.get_text() for text in figure.legends[0].get_texts()]
     assert labels == [*(f"checkpoint {n}" for n in (1, 2, 3, 4)), "finish"]
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import rllib_novelty
-from rllib_novelty.analysis import statistics
+from rllib_novelty.analysis import aggregates, statistics
 
 SAMPLES = st.lists(st.integers(0, 100), min_size=2, max_size=9, unique=True).map(np.array)
 
@@ -75,3 +75,16 @@ def test_the_four_bounds_by_hand():
     assert rllib_novelty.hitting_time_bound(*team, episodes=3, most_visits=3, checkpoints=100) == math.inf
     with pytest.raises(rllib_novelty.InputError, match="for each agent"):
         rllib_novelty.episodic_bound(0.5, [1], [10, 20])
+
+
+def test_the_aggregates_across_tasks_equal_rliables():
+    """The expected values are those of rliable 1.2.0, with 5,000 resamples and for the improvement 500."""
+    ones = list(np.array([[0.1, 0.3, 0.2, 0.6, 0.45], [0.9, 1.2, 0.7, 1.0, 0.8], [0, 0, 0.4, 0.5, 0.05]]))
+    others = list(np.array([[0, 0.3, 0.1, 0.7, 0.05], [0.9, 0.5, 0.6, 0.2, 0.85], [0, 0.1, 0.4, 0, 0.3]]))
+    found = [aggregates.with_interval(statistic, ones) for statistic in aggregates.AGGREGATES.values()]
+    estimates, *ends = np.transpose([*found, aggregates.with_interval(aggregates.improvement, ones, others)])
+    np.testing.assert_allclose(estimates, [0.45, 0.48, 0.33, 0.533333, 0.68], atol=1e-6)
+    np.testing.assert_allclose(
+        ends, [[0.322, 0.387, 0.2, 0.443, 0.487], [0.567, 0.58, 0.49, 0.62, 0.853]], atol=0.02
+    )
+    np.testing.assert_allclose(15 * aggregates.profile(ones, np.array([0, 0.25, 0.5, 1])), [13, 10, 6, 1])

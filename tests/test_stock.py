@@ -15,7 +15,7 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
-from rllib_novelty import InputError, add_novelty, register_envs
+from rllib_novelty import InputError, add_novelty, read_curves, register_envs, report
 from rllib_novelty.algorithm.config import own_module
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.stock import NOVELTY, AddBonuses
@@ -234,3 +234,20 @@ def test_success_is_read_from_the_common_info_too():
 def test_the_baselines_pay_with_continuous_actions(scheme):
     algorithm = add_novelty(stock(box=True), scheme=scheme, sharing="sum").build_algo()
     assert algorithm.train()[NOVELTY]["b"]["bonus"] > 0
+
+
+def test_a_run_leaves_a_folder_that_joins_a_report(tmp_path):
+    """Each episode of 7 steps is a success, and pays its three agents 5 + 7 + 4."""
+    config = add_novelty(
+        stock(batch=14), novelty=COUNTS, adapter={"countable": True}, out=tmp_path, env_name="script"
+    )
+    algorithm = config.build_algo()
+    for _ in range(3):
+        algorithm.train()
+    algorithm.stop()
+    curves = read_curves(tmp_path)
+    assert curves[["env", "env_steps", "episodes", "success_rate"]].values.tolist() == [
+        ["script", steps, 2, 1] for steps in (14, 28, 42)
+    ]
+    np.testing.assert_allclose(curves["return_mean"], 16 / 3, 1e-5)
+    assert (curves["agent_1/bonus"] > 0).all() and "script" in report(tmp_path).read_text()

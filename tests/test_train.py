@@ -17,7 +17,7 @@ from ray import tune
 
 from cases import DATA, SMALL
 from processes import BIN, assert_as_unbroken, descendants, free_port, last_state, rows_in, started, wait_for
-from rllib_novelty import InputError, TrainingError, dry_run, read_run, train
+from rllib_novelty import InputError, NoveltyTrainable, TrainingError, dry_run, read_run, train
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 SHORT = SMALL | {"steps": 2000}
@@ -159,3 +159,13 @@ def test_a_stored_run_opens_and_goes_on(stored, tmp_path):
         old = before[run.name].metrics
         pd.testing.assert_frame_equal(run.metrics.head(3)[list(old)], old, check_dtype=False)
         assert len(run.metrics) == last_state(out / run.name)["batches"] == 5
+
+
+def test_a_tuner_of_ones_own_leaves_the_run_folder_that_train_would(tmp_path):
+    settings = SMALL | {"steps": 2400}
+    run_config = tune.RunConfig(storage_path=str(tmp_path / "tune"), verbose=0)
+    tune.Tuner(NoveltyTrainable, param_space=settings | {"out": str(tmp_path / "a")}, run_config=run_config).fit()
+    (own,) = map(read_run, (tmp_path / "a").iterdir())
+    (trained,) = train(settings, out=tmp_path / "b", progress=False).runs
+    assert own.status == "finished" and own.config == trained.config
+    pd.testing.assert_frame_equal(*(run.metrics.drop(columns="seconds") for run in (own, trained)))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rllib_novelty.analysis.digits import steps_formatter
 from rllib_novelty.analysis.grouping import Group
 from rllib_novelty.analysis.run import Run
 from rllib_novelty.analysis.statistics import median_steps
@@ -23,10 +24,6 @@ def stages(run: Run) -> dict[str, str]:
     return names | {"success_rate": "the finish"}
 
 
-def steps_text(steps: float) -> str:
-    return f"{steps / 1e6:.1f}M" if steps >= 1e5 else f"{steps:,.0f}"
-
-
 def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 or share == 0 else "under 1%"
 
@@ -42,7 +39,7 @@ def _history(run: Run, column: str) -> np.ndarray:
 
 def _solved(runs: list[Run]) -> str:
     solved, median = [run for run in runs if run.solved_at], median_steps(runs)
-    when = f", at a median of {steps_text(median)} steps" if math.isfinite(median) else ""
+    when = f", at a median of {steps_formatter()(median)} steps" if math.isfinite(median) else ""
     return f"Solved {_in(solved, runs)}{when}."
 
 
@@ -99,7 +96,7 @@ def wandering_value(run: Run) -> float:
 
 def _wandering(runs: list[Run]) -> str:
     prize, value = runs[0].task.prize, np.mean([wandering_value(run) for run in runs])
-    if prize is None or runs[0].config.scheme == "none" or np.isnan(value):
+    if prize is None or runs[0].config.scheme == "none" or runs[0].config.ppo.bonus_critic or np.isnan(value):
         return ""
     verdict = "outweighs" if value > prize else "does not outweigh"
     worth = f"{value:,.0f}" if value >= 10 else f"{value:.2g}"

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from rllib_novelty.analysis.digits import small_decimals
+
 _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {mark: f"{{{mark}}}" for mark in "[]*"}
 _LATEX |= {
     mark: f"\\text{name}{{}}"
@@ -13,17 +15,20 @@ _LATEX |= {
         "\\~^<>|", ("backslash", "asciitilde", "asciicircum", "less", "greater", "bar"), strict=True
     )
 }
+_LATEX |= {"±": r"$\pm$"}
 
 
 def cells(table: pd.DataFrame) -> list[list[str]]:
     """As people read them, headings first."""
 
-    def text(value: Any) -> str:
+    decimals = [small_decimals(column, 2) if column.dtype.kind == "f" else 2 for _, column in table.items()]
+
+    def text(value: Any, decimals: int) -> str:
         if isinstance(value, float):
-            return "-" if math.isnan(value) else f"{value:.2f}"
+            return "-" if math.isnan(value) else f"{value:.{decimals}f}"
         return " ".join(str(value).split())
 
-    return [list(map(text, row)) for row in (table.columns, *table.itertuples(index=False))]
+    return [list(map(text, row, decimals)) for row in (table.columns, *table.itertuples(index=False))]
 
 
 def as_csv(table: pd.DataFrame) -> str:
@@ -32,7 +37,7 @@ def as_csv(table: pd.DataFrame) -> str:
     def inert(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and re.match(r"\s*([=+@]|-(?![\d.]*$))", value) else value
 
-    return table.map(inert).to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    return table.map(inert).rename(columns=inert).to_csv(index=False, float_format="%.6g", lineterminator="\n")
 
 
 def as_markdown(table: pd.DataFrame) -> str:

@@ -4,18 +4,23 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from novelty_envs.drawing import marks_of
-from rllib_novelty.analysis.curves import columns_for
-from rllib_novelty.analysis.diagnosis import steps_text
+from rllib_novelty.analysis.curves import Drawing, columns_for
+from rllib_novelty.analysis.digits import steps_formatter
 from rllib_novelty.analysis.grouping import Group
 from rllib_novelty.analysis.run import Run
 from rllib_novelty.analysis.sheets import sheets
 from rllib_novelty.runs import visits
 
 MARK_COLOUR = "#4dd2ff"
+SHARES = LogNorm(1e-5, 1, clip=True)  # of a window's steps that ended in a cell: one scale for every map
+BAR_INCHES = 0.7
 
 
 def window_edges(kept: Collection[int]) -> tuple[int, int, int]:
@@ -30,9 +35,10 @@ def windows(run: Run) -> dict[str, np.ndarray]:
     files, size = visits.files(run.folder), run.config.batch_steps
     early, late, last = window_edges(files)
     maps = {kept: visits.read(files[kept]) for kept in {early, late, last} - {0}}
+    text = steps_formatter([edge * size for edge in (early, late, last)])
     spans = [(0, early)] * (early > 0) + [(late, last)]
     return {
-        f"{steps_text(start * size)}-{steps_text(stop * size)}": np.where(
+        f"{text(start * size)}-{text(stop * size)}": np.where(
             maps[stop] < 0, visits.WALL, maps[stop] - maps.get(start, 0)
         )
         for start, stop in spans
@@ -49,6 +55,26 @@ def _outlines(marks: np.ndarray) -> np.ndarray:
     return np.reshape([[*segment, (np.nan, np.nan)] for segment in segments], (-1, 2)).T
 
 
+def _colours(counts: np.ndarray) -> np.ndarray:
+    shares = counts.clip(min=0) / max(counts.clip(min=0).sum(), 1)
+    image = colormaps[visits.COLOUR_MAP](SHARES(shares.clip(min=SHARES.vmin)), bytes=True)[..., :3]
+    image[counts == visits.WALL] = visits.WALL_COLOUR
+    return image
+
+
+def _with_colour_bar(figure: Figure) -> Figure:
+    width, height = figure.get_size_inches()
+    length = min(1.6, height - 0.6)
+    axes = figure.add_axes(
+        (1 - (BAR_INCHES - 0.02) / width, 1 - (0.35 + length) / height, 0.08 / width, length / height)
+    )
+    bar = figure.colorbar(ScalarMappable(SHARES, visits.COLOUR_MAP), cax=axes)
+    bar.set_ticks([1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1], labels=["≤0.001", "0.01", "0.1", "1", "10", "100"], fontsize=7)
+    bar.minorticks_off()
+    bar.set_label("% of steps", labelpad=-4)
+    return figure
+
+
 def _draw(run: Run, axes: Axes) -> None:
     """One image, with a row for each window and a column for each agent."""
     shown, marks = windows(run), marks_of(run.config.env_definition["grid"])
@@ -58,8 +84,8 @@ def _draw(run: Run, axes: Axes) -> None:
     outlines = _outlines(marks)
     for row, team in enumerate(shown.values()):
         for agent, counts in enumerate(team):
-            image[row * height : (row + 1) * height - gap, agent * width : (agent + 1) * width - gap] = (
-                visits.colours(counts)
+            image[row * height : (row + 1) * height - gap, agent * width : (agent + 1) * width - gap] = _colours(
+                counts
             )
             axes.plot(outlines[0] + agent * width, outlines[1] + row * height, color=MARK_COLOUR, linewidth=0.6)
     axes.imshow(image, interpolation="none")
@@ -73,7 +99,7 @@ def _draw(run: Run, axes: Axes) -> None:
     axes.set_frame_on(False)
 
 
-def visit_maps(groups: Sequence[Group]) -> Iterator[Figure]:
+def visit_maps(groups: Sequence[Group], drawing: Drawing) -> Iterator[Figure]:
     """Of each group's lowest seed: a sum over seeds would hide how patchy one run is."""
     chosen = {
         group: run
@@ -81,7 +107,7 @@ def visit_maps(groups: Sequence[Group]) -> Iterator[Figure]:
         if (run := next((run for run in group.runs if visits.files(run.folder)), None))
     }
     plots = [
-        (f"{group.title}: {group.scheme}, seed {run.config.seed}", partial(_draw, run))
+        (f"{group.title}: {group.label}, seed {run.config.seed}", partial(_draw, run))
         for group, run in chosen.items()
     ]
-    return sheets(plots, 3 if columns_for(list(chosen)) == 3 else 2, large=True)
+    return map(_with_colour_bar, sheets(plots, 3 if columns_for(list(chosen)) == 3 else 2, spare=BAR_INCHES))

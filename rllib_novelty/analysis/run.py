@@ -1,6 +1,7 @@
 """One trial's folder, read back."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,9 @@ class Run:
     metrics: pd.DataFrame
     task: record.TaskFacts
     folder: Path
+    variant: str | None = None  # the name that the config's `variants` gave it
+    variant_place: float = math.inf  # in that list
+    label: str | None = None  # of its folder, in a report
 
     @cached_property
     def solved_at(self) -> int | None:
@@ -36,18 +40,30 @@ class Run:
         ):
             streak.add(*figures)
             if streak.is_complete:
-                return iteration * self.config.batch_steps
+                return int(self.values("env_steps")[iteration - 1])
         return None
 
     @property
     def env_steps(self) -> int:
-        return len(self.metrics) * self.config.batch_steps
+        return int(self.values("env_steps")[-1]) if len(self.metrics) else 0
 
     def final(self, column: str) -> float:
         """A figure's mean over the episodes of the last five iterations in which any ended."""
         counts = self.values("episodes"), self.values(solving.OLDEST_EPISODE)
         start = solving.final_start(*counts, self.config.ppo.rollout_length)
         return float(self.pooled(column, [start, len(self.metrics)])[0])
+
+    @cached_property
+    def score_source(self) -> str:
+        """Whether it is judged by an "evaluation" or by its "training" episodes."""
+        return "evaluation" if np.isfinite(self.values("evaluation/return_mean")).any() else "training"
+
+    def score(self, column: str = "return_mean") -> float:
+        """The figure of its last evaluation with sampled actions, or the final one in training if it has none."""
+        if self.score_source == "training":
+            return self.final(column)
+        last = np.flatnonzero(np.isfinite(self.values("evaluation/return_mean")))[-1]
+        return float(self.values(f"evaluation/{column}")[last])
 
     def pooled(self, column: str, edges: Sequence[int] | np.ndarray) -> np.ndarray:
         """A figure's mean over the episodes between each two neighbouring `edges`, which count iterations."""
@@ -59,10 +75,20 @@ class Run:
 
     def values(self, column: str) -> np.ndarray:
         """A column, all NaN if the run has none of that name. `*/NAME` is the mean over the agents."""
-        if column in self.metrics:
-            return self.metrics[column].to_numpy(float)
-        found = self.of_agents(column[2:]) if column.startswith("*/") else pd.DataFrame()
-        return found.astype(float).mean(axis=1).to_numpy() if found.size else np.full(len(self.metrics), np.nan)
+        if column.startswith("*/"):
+            found = self._of_agents(column[2:])
+            known = np.count_nonzero(~np.isnan(found), axis=0)
+            return np.divide(np.nansum(found, axis=0), known, out=np.full(len(known), np.nan), where=known > 0)
+        return self._columns[column].copy() if column in self._columns else np.full(len(self.metrics), np.nan)
+
+    @cached_property
+    def _columns(self) -> dict[str, np.ndarray]:
+        """A report reads each column many times, and pandas is slow to hand one out."""
+        return dict(zip(self.metrics.columns, self.metrics.to_numpy(float).T, strict=True))
+
+    def _of_agents(self, name: str) -> np.ndarray:
+        found = [own for column, own in self._columns.items() if re.fullmatch(rf"agent_\d+/{name}", column)]
+        return np.array(found).reshape(len(found), len(self.metrics))
 
     def of_agents(self, name: str) -> pd.DataFrame:
         return self.metrics.filter(regex=rf"^agent_\d+/{name}$")
@@ -86,13 +112,23 @@ def _rows_due(folder: Path, held: record.Record) -> int:
 
 def read_run(folder: str | Path) -> Run:
     """A trial's settings, status and metrics. It may be unfinished, failed, or still running."""
+    return read_roles(folder)[0]
+
+
+def read_roles(folder: str | Path) -> list[Run]:
+    """The folder's run, once for each point of the grid that it stands for."""
     folder = Path(folder)
     if not (folder / record.FILE).is_file():
         inside = min(folder.glob(f"*/{record.FILE}"), default=None)
         hint = f". Name one of those in it, such as {inside.parent}" if inside else f": it has no {record.FILE}"
         raise InputError(f"{folder} is not a trial's folder{hint}")
     held = record.Record.read(folder)
-    table = metrics.read(folder, held.config.batch_steps, held.is_being_written)
+    table = metrics.read(folder, held.batch_steps, held.is_being_written)
     if len(table) < (due := _rows_due(folder, held)):
         raise InputError(f"{folder / metrics.FILE} lacks rows: it has {len(table):,} of the trial's {due:,}")
-    return Run(folder.resolve().name, held.config, held.status, held.error, table, held.task, folder)
+    runs = []
+    for role in held.roles:
+        config = role.config.model_copy(update={"steps": held.config.steps}) if role.config else held.config
+        names = (role.variant, role.place) if role.variant else (None, math.inf)
+        runs.append(Run(folder.resolve().name, config, held.status, held.error, table, held.task, folder, *names))
+    return runs

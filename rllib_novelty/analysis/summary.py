@@ -11,7 +11,7 @@ from rllib_novelty.analysis.run import Run
 from rllib_novelty.config.schema import HARDWARE
 
 
-def _cell(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else json.dumps(value)
 
 
@@ -19,15 +19,30 @@ def summarise(runs: Sequence[Run]) -> pd.DataFrame:
     """A row for each scheme, and for each value of any other setting that varies. Only seeds are averaged."""
     place = {run: index for index, run in enumerate(runs)}
     grouped = [sorted(group.runs, key=place.__getitem__) for group in group_runs(runs)] if runs else []
-    grouped.sort(key=lambda group: place[group[0]])
+    grouped.sort(key=lambda group: (group[0].variant_place, place[group[0]]))
     settings = [group[0].config.settings() for group in grouped]
+    if any(run.variant for run in runs):
+        keys = [key for key in group_runs(runs)[0].named_by if key != "variant" and _varies(key, settings)]
+        return _table(
+            ["variant", *keys],
+            [{"variant": group[0].variant} | own for group, own in zip(grouped, settings, strict=True)],
+            grouped,
+        )
     keys = [
         key
         for key in dict.fromkeys(key for own in settings for key in own)
-        if key == "scheme" or (key not in ("seed", *HARDWARE) and len({repr(own[key]) for own in settings}) > 1)
+        if key == "scheme" or (key not in ("seed", *HARDWARE) and _varies(key, settings))
     ]
+    return _table(keys, settings, grouped)
+
+
+def _varies(key: str, settings: Sequence[dict[str, Any]]) -> bool:
+    return len({repr(own.get(key)) for own in settings}) > 1
+
+
+def _table(keys: list[str], settings: Sequence[dict[str, Any]], grouped: list[list[Run]]) -> pd.DataFrame:
     return pd.DataFrame(
-        {key: _cell(own[key]) for key in keys}
+        {key: as_cell(own.get(key)) for key in keys}
         | {
             "seeds": len(group),
             "finished": sum(run.status == "finished" for run in group),

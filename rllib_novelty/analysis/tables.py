@@ -2,36 +2,48 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rllib_novelty.analysis import statistics
-from rllib_novelty.analysis.diagnosis import stages, steps_text
+from rllib_novelty.analysis.diagnosis import stages
+from rllib_novelty.analysis.digits import steps_formatter
 from rllib_novelty.analysis.grouping import Group, panels
 from rllib_novelty.analysis.run import Run
 
 
 def _setting(group: Group) -> dict[str, Any]:
-    return {key: group.settings[key] for key in group.named_by}
+    return {key: group.settings[key] for key in group.panel_keys}
 
 
 def _named(group: Group) -> dict[str, Any]:
-    return _setting(group) | {"scheme": group.scheme}
+    """A variant's name says all, and any other group's scheme is worth a column."""
+    keys = (
+        group.named_by
+        if "variant" in group.named_by and "scheme" not in group.compared
+        else (*group.named_by, "scheme")
+    )
+    return {key: group.settings[key] for key in keys}
 
 
-def _solved_at(run: Run) -> str:
+def _solved_at(run: Run, text: Callable[[float], str]) -> str:
     if not run.task.judged:
         return "-"
-    return steps_text(run.solved_at) if run.solved_at else f">{steps_text(run.env_steps)}"
+    return text(run.solved_at) if run.solved_at else f">{text(run.env_steps)}"
+
+
+def _steps_formatter(groups: Sequence[Group]) -> Callable[[float], str]:
+    return steps_formatter([run.solved_at for group in groups for run in group.runs if run.solved_at])
 
 
 def results(groups: Sequence[Group]) -> pd.DataFrame:
-    rows = []
+    rows, text = [], _steps_formatter(groups)
+    has_evaluation = any(run.score_source == "evaluation" for group in groups for run in group.runs)
     for group in groups:
-        returns, median = group.finals("return_mean"), statistics.median_steps(group.runs)
+        returns, median = group.scores(), statistics.median_steps(group.runs)
         judged = group.runs[0].task.judged
         counts = {
             "seeds": len(group.runs),
@@ -40,21 +52,27 @@ def results(groups: Sequence[Group]) -> pd.DataFrame:
         }
         figures = (*map(float, statistics.mean_and_margin(returns)), *statistics.interquartile_mean(returns))
         steps = {
-            "median steps": steps_text(median) if math.isfinite(median) else "unsolved" if judged else "-",
-            "steps to 90%, by seed": " ".join(map(_solved_at, group.runs)),
+            "median steps": text(median) if math.isfinite(median) else "unsolved" if judged else "-",
+            "steps to 90%, by seed": " ".join(_solved_at(run, text) for run in group.runs),
         }
+        if has_evaluation:
+            counts["return of"] = " and ".join(sorted({run.score_source for run in group.runs}))
         headings = "final return", "95% margin", "IQM", "IQM low", "IQM high"
         rows.append(_named(group) | counts | dict(zip(headings, figures, strict=True)) | steps)
     return pd.DataFrame(rows)
+
+
+def _values(group: Group) -> str:
+    return ", ".join(group.settings[key] for key in group.compared)
 
 
 def comparisons(groups: Sequence[Group]) -> pd.DataFrame:
     return pd.DataFrame(
         _setting(one)
         | {
-            "scheme": one.scheme,
-            "against": other.scheme,
-            "P(higher return)": statistics.chance_to_beat(one.finals("return_mean"), other.finals("return_mean")),
+            ", ".join(one.compared): _values(one),
+            "against": _values(other),
+            "P(higher return)": statistics.chance_to_beat(one.scores(), other.scores()),
             "P(solved sooner)": statistics.chance_to_be_sooner(one.runs, other.runs)
             if one.runs[0].task.judged
             else math.nan,
@@ -94,10 +112,14 @@ def beta(groups: Sequence[Group]) -> pd.DataFrame:
 
 
 def settings(groups: Sequence[Group]) -> pd.DataFrame:
-    return pd.DataFrame(panel[0].settings for panel in panels(groups).values())
+    """A row for each panel if only its schemes differ, and else for each curve."""
+    if groups[0].compared != ("scheme",):
+        return pd.DataFrame(group.settings for group in groups)
+    return pd.DataFrame(panel[0].settings for panel in panels(groups).values()).drop(columns="scheme")
 
 
 def runs(groups: Sequence[Group]) -> pd.DataFrame:
+    text = _steps_formatter(groups)
     return pd.DataFrame(
         _named(group)
         | {
@@ -105,9 +127,9 @@ def runs(groups: Sequence[Group]) -> pd.DataFrame:
             "folder": run.name,
             "status": run.status + (f": {run.error.splitlines()[-1]}" if run.error else ""),
             "steps run": run.env_steps,
-            "steps to 90%": _solved_at(run),
-            "final success": run.final("success_rate"),
-            "final return": run.final("return_mean"),
+            "steps to 90%": _solved_at(run, text),
+            "final success": run.score("success_rate"),
+            "final return": run.score(),
         }
         for group in groups
         for run in group.runs

@@ -31,9 +31,7 @@ def _pairs_of(size: int) -> np.ndarray:
 class Features:
     def __init__(self, setup: EstimatorSetup) -> None:
         self._scale, self._unbounded = setup.scale, np.array(setup.unbounded, int)
-        self.ranges = np.tile(
-            [[np.inf], [-np.inf]], len(self._unbounded)
-        )  # the lows and the highs of those entries
+        self.ranges = np.tile([[np.inf], [-np.inf]], len(self._unbounded))  # the lows and highs of those entries
         self._pairs = pairs = _pairs_of(setup.size)
         most = int(math.sqrt(PAIR_FEATURES / max(len(pairs), 1)))
         coarse = min(max(most - (most + 1) % 2, FEWEST_BINS), FINE_BINS)  # odd, so that 0 lies within a bin

@@ -41,16 +41,21 @@ class NoveltyMetrics(RLlibCallback):
         for index, copy in enumerate(env.envs):
             copy.step = noting(index, copy.step)
 
-    def on_episode_end(self, *, env_index: int, metrics_logger: Any, **kwargs: Any) -> None:
+    def verdict(self, env_index: int) -> bool | None:
+        """Whether an environment's newest infos say `success`, or None if they do not have that key."""
+        found = found_in(self._newest_infos[env_index], "success")
+        return any(truth(value, "info.success") for value in found) if found else None
+
+    def on_episode_end(self, *, episode: Any, env_index: int, metrics_logger: Any, **kwargs: Any) -> None:
         """Logs `env_runners/success_rate` by the rule of `info.success`, once an episode has ended with that key.
 
         Some environments set the key only when they succeed, so the episodes before that count as failures.
         """
-        verdicts = found_in(self._newest_infos[env_index], "success")
-        self._unlogged.append(float(any(truth(verdict, "info.success") for verdict in verdicts)))
-        self._is_judged = self._is_judged or bool(verdicts)
+        verdict = self.verdict(env_index)
+        self._unlogged.append(float(bool(verdict)))
+        self._is_judged = self._is_judged or verdict is not None
         while self._is_judged and self._unlogged:
             metrics_logger.log_value("success_rate", self._unlogged.popleft(), reduce="mean", window=WINDOW)
 
-    def on_train_result(self, *, result: dict[str, Any], **kwargs: Any) -> None:
+    def on_train_result(self, *, algorithm: Any, result: dict[str, Any], **kwargs: Any) -> None:
         result[NOVELTY] = result.get(LEARNER_RESULTS, {}).get(ALL_MODULES, {}).pop(NOVELTY, {})

@@ -101,10 +101,21 @@ def write_report(
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="Default: DIR/report for one folder, ./report for several.")
     ] = None,
+    compare: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="Draw a curve for each value of this setting.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="A name for each folder's curves, in their order.")
+    ] = None,
+    band: Annotated[str, typer.Option(help="Around a mean: se, sd, ci, range or none.")] = "se",
+    smooth: Annotated[int, typer.Option(metavar="N", help="Average each curve over N of its points.")] = 1,
 ) -> None:
     """Write one HTML page of curves, statistics and diagnoses, with its figures and tables as files."""
     with _exit_codes():
-        print(f"Report: {rllib_novelty.report(*folders, out=out)}")
+        page = rllib_novelty.report(
+            *folders, out=out, compare=compare or (), labels=label, band=band, smooth=smooth
+        )
+        print(f"Report: {page}")
 
 
 @app.command()

@@ -8,7 +8,7 @@ import math
 import os
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -19,8 +19,9 @@ from rich.table import Table
 from rich.text import Text
 
 import rllib_novelty
+from rllib_novelty.analysis.digits import millions_formatter, small_decimals
 from rllib_novelty.config import schema
-from rllib_novelty.names import ESTIMATORS, SCHEMES, SHARINGS
+from rllib_novelty.names import ESTIMATORS, RECIPES, SCHEMES, SHARINGS
 from rllib_novelty.runs import solving
 
 if TYPE_CHECKING:
@@ -76,15 +77,18 @@ class Warnings(logging.Handler):
         problem(f"warning: {record.getMessage()}")
 
 
-def in_millions(solved_at: list[int | None]) -> str:
-    return " ".join("-" if steps is None else f"{steps / 1e6:.1f}" for steps in solved_at)
+def in_millions(solved_at: list[int | None], beside: Iterable[int | None] = ()) -> str:
+    """With the digits that tell these steps apart, from each other and from those `beside` them."""
+    text = millions_formatter(filter(None, [*solved_at, *beside]))
+    return " ".join("-" if steps is None else text(steps) for steps in solved_at)
 
 
-def _cell(column: str, value: Any) -> Text:
-    if column == "solved_at":
-        return Text(in_millions(value))
-    if column.startswith("final_"):
-        return Text("-" if math.isnan(value) else format(value, ".0%" if column == "final_success" else ".1f"))
+def _cell(column: "pd.Series", value: Any) -> Text:
+    if column.name == "solved_at":
+        return Text(in_millions(value, itertools.chain.from_iterable(column)))
+    if str(column.name).startswith("final_"):
+        pattern = ".0%" if column.name == "final_success" else f".{small_decimals(column, 1)}f"
+        return Text("-" if math.isnan(value) else format(value, pattern))
     return Text(str(value))
 
 
@@ -96,7 +100,7 @@ def study(result: "Study") -> None:
         heading = "at M steps" if column == "solved_at" else column.replace("final_", "final ")
         table.add_column(heading, overflow="fold")
     for row in frame.to_dict("records"):
-        table.add_row(*(_cell(column, value) for column, value in row.items()))
+        table.add_row(*(_cell(frame[column], value) for column, value in row.items()))
     Console(width=None if sys.stdout.isatty() else UNFOLDED).print(table)
     beside = Path(sys.executable).with_name("tensorboard")  # its environment may not be on the user's PATH
     print(f"Solved means {solving.SOLVED_RATE:.0%} success in {solving.SOLVED_STREAK} iterations in a row.")
@@ -118,7 +122,8 @@ def plan(trials: list["PlannedTrial"]) -> None:
     for trial, own in zip(trials, settings, strict=True):
         differing = "".join(f"; {key}: {_yaml(value)}" for key, value in own.items() if key not in shared)
         needs = f"{_cpus(trial.config)} CPU, {trial.config.num_gpus:g} GPU"
-        print(f"  {trial.name}  ({trial.state}; {needs}{differing})")
+        others = f"; stands for {len(trial.roles)} points of the grid" if len(trial.roles) > 1 else ""
+        print(f"  {trial.name}  ({trial.state}; {needs}{differing}{others})")
     left = [trial.config for trial in trials if trial.state in ("new", "resume")]
     cpus, gpus = sum(map(_cpus, left)), sum(config.num_gpus for config in left)
     print(f"\nTo run: {len(left)}. All at once they take {cpus} CPU and {gpus:g} GPU; with less they queue.")
@@ -149,6 +154,7 @@ def names() -> None:
     print("\nEnvironments (or a file of your own):", *rllib_novelty.env_names(), sep="\n  ")
     print()
     for key, choices in (
+        ("recipe", RECIPES),
         ("scheme", SCHEMES),
         ("sharing", SHARINGS),
         ("novelty.lifelong", ESTIMATORS["lifelong"]),

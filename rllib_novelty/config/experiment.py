@@ -23,6 +23,7 @@ from rllib_novelty.config.keys import dotted, nested
 from rllib_novelty.config.presets import preset_files
 from rllib_novelty.config.schema import CODE_KEYS, Bonus, TrialConfig
 from rllib_novelty.config.sections import OPEN_SECTIONS
+from rllib_novelty.config.variants import read_variants
 
 MAX_TRIALS = 10_000
 ENV_SECTIONS = "env_config", "adapter"
@@ -41,6 +42,7 @@ class Experiment:
     ) -> None:
         self.name, document, folder = _read(source)
         written_axes = document.pop("grid_search", None) or {}
+        written_variants = document.pop("variants", None)
         if not isinstance(written_axes, dict):
             raise InputError("grid_search: expected keys with lists of values, as in `seed: [0, 1]`")
         fixed, varied = anchor(dotted(dict(overrides or {})), Path()), _axes(dict(grid or {}), Path())
@@ -48,24 +50,35 @@ class Experiment:
             raise InputError(f"{min(both)}: given twice, as one value and as a grid")
         self.shared = anchor(dotted(document), folder) | fixed
         self.axes = {key: axis for key, axis in _axes(written_axes, folder).items() if key not in fixed} | varied
-        if "env" not in self.shared | self.axes:
+        self.variants = read_variants(written_variants, [*self.axes, *fixed], lambda keys: anchor(keys, folder))
+        if any("env" not in self.shared | self.axes | own for own in self.variants.values() or [{}]):
             raise InputError("env: is required, as in `env: grid/pass`")
-        if (size := math.prod(map(len, self.axes.values()))) > MAX_TRIALS:
+        if (size := math.prod(map(len, self.axes.values())) * (len(self.variants) or 1)) > MAX_TRIALS:
             raise InputError(f"the grid has {size:,} trials, over the limit of {MAX_TRIALS:,}")
         self._load = functools.cache(_load)
         self._sources: dict[str, user_code.Sources] = {}  # by the code that a trial names
         self._descriptions: dict[int, Description] = {}  # by the id of a trial
         self._runs_past = functools.cache(lambda task, steps: runs_past(task_from(json.loads(task)), steps))
-        self.trials = [
-            self.resolve(dict(zip(self.axes, point, strict=True)))
-            for point in itertools.product(*self.axes.values())
-        ]
+        points = [dict(zip(self.axes, point, strict=True)) for point in itertools.product(*self.axes.values())]
+        self.trials = [self.resolve(own | point) for own in self.variants.values() or [{}] for point in points]
+        self.variant_names = [name for name in list(self.variants) or [""] for _ in points]  # for each trial
         self._refuse_repeats()
+
+    @property
+    def varied(self) -> set[str]:
+        """The keys in which trials may differ."""
+        return set(self.axes).union(*self.variants.values())
+
+    def written(self) -> list[tuple[str, Any]]:
+        """Every key that the user has given, with each of its values."""
+        in_axes = [(key, value) for key, axis in self.axes.items() for value in axis]
+        return [*self.shared.items(), *in_axes, *(item for own in self.variants.values() for item in own.items())]
 
     def resolve(self, point: dict[str, Any], stored: TrialConfig | None = None) -> TrialConfig:
         """The trial at one point of the grid. Of a `stored` trial's files, those not named here are never read."""
         settings = self.shared | point
-        foreign = {key for key in point if point[key] not in [self.shared.get(key), *self.axes.get(key, ())]}
+        written = self.written() if stored else []
+        foreign = {key for key, value in point.items() if stored and (key, value) not in written}
         if stored and any(key == "env" or key.startswith("adapter.") for key in foreign):
             family, definition, description = _facts(stored.task())
         else:
@@ -103,7 +116,7 @@ class Experiment:
         idle = [self.idle_keys(trial) for trial in self.trials]
         remarks = [
             f"{key} has no effect here: {idle[0][key]}"
-            for key in self.shared | self.axes
+            for key in dict(self.written())
             if all(key in own for own in idle)
         ]
         if self.shared.get("scheme", "") is None:
@@ -112,8 +125,7 @@ class Experiment:
 
     def out_of_reach(self) -> str | None:
         """Why a worker could not find the code that is named, if it could not."""
-        written = [*self.shared.items(), *((key, value) for key, axis in self.axes.items() for value in axis)]
-        for key, value in written:
+        for key, value in self.written():
             for name in value if isinstance(value, list) else [value]:
                 if isinstance(name, str) and name.startswith("__main__:") and not key.startswith(OPEN_SECTIONS):
                     return (

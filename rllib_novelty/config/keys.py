@@ -10,7 +10,7 @@ KEYS = (
     *(
         key
         for key in TrialConfig.model_fields
-        if key not in (*SECTIONS, *OPEN_SECTIONS, "env_definition", "sources")
+        if key not in (*SECTIONS, *OPEN_SECTIONS, "env_definition", "sources", "learner")
     ),
     *(f"{section}.{key}" for section, model in SECTIONS.items() for key in model.model_fields),
 )
@@ -39,7 +39,9 @@ def _meant(key: str) -> str:
     full_names = {known.rpartition(".")[2]: known for known in KEYS} | {known: known for known in KEYS}
     if "." in key and key.rpartition(".")[2] in full_names:
         return full_names[key.rpartition(".")[2]]
-    return full_names.get(guess := nearest(key, [*full_names, *SECTIONS, *OPEN_SECTIONS, "grid_search"]), guess)
+    return full_names.get(
+        guess := nearest(key, [*full_names, *SECTIONS, *OPEN_SECTIONS, "grid_search", "variants"]), guess
+    )
 
 
 def nested(flat: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import json
 import math
 from pathlib import PureWindowsPath
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -24,6 +24,7 @@ from rllib_novelty.config.sections import (
 )
 from rllib_novelty.names import KINDS, RECIPES, SCHEMES, SHARINGS
 
+STOCK = "stock"  # also the family of an environment that only stock PPO has built, and of which nothing is stored
 HARDWARE = "num_env_runners", "num_gpus"  # they change no result
 CODE_KEYS = "scheme", "sharing", "novelty.lifelong", "novelty.episodic", "model.network"  # may name a user's code
 ESTIMATOR_METHODS = "score", "learn", "get_state", "set_state"
@@ -72,7 +73,7 @@ class Bonus(Document):
 
     def settings(self) -> dict[str, Any]:
         """The values under dotted keys, as `--set` takes them. A key of `env_config` that is not set gives None."""
-        values = self.model_dump(exclude={"env_definition", "sources"})
+        values = self.model_dump(exclude={"env_definition", "sources", "learner"})
         settings = _Settings({key: values[key] for key in ("env", "recipe") if key in values})
         for key, value in values.items():
             if key in (*SECTIONS, *OPEN_SECTIONS):
@@ -116,6 +117,7 @@ class TrialConfig(Bonus):
     num_env_runners: Whole = Field(0, ge=0)
     num_gpus: Real = Field(0.0, ge=0, le=1)
     env_definition: dict[str, Any]
+    learner: Literal["arrays", "stock"] = "arrays"  # `stock` marks a run of `add_novelty`. It is no setting
 
     @model_validator(mode="after")
     def _runners_have_work(self) -> Self:
@@ -150,6 +152,8 @@ class TrialConfig(Bonus):
         return self.env_definition["family"] == "outside" or bool(self.own_code())
 
     def task(self) -> Task:
+        if self.env_definition["family"] == STOCK:
+            raise InputError(f"{self.env} was run on stock PPO, and its folder serves reports alone")
         return task_from(self.env_definition)
 
     def module_id(self, agent: int) -> str:

@@ -13,6 +13,8 @@ from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch, Estimate, Values
 
 LEAST_DEVIATION = 0.01  # of the task's advantages, as a share of the range of its rewards
+PAYING_KEPT = 0.9  # of the running share of batches in which the task has paid, from one batch to the next
+RECEDING, LEAST_WEIGHT = 4, 0.05  # the bonus keeps (1 - that share) ** RECEDING of its weight, and at least so much
 
 
 @compiled
@@ -94,10 +96,11 @@ class EstimateAdvantages(ConnectorV2):
             advantages = self._in_their_own_unit(batch, advantages)
         if self._trial.has_bonus_critic:
             batch[columns.ESTIMATES]["bonus_critic"] = bonus = self._bonus_estimates(rl_module, batch)
-            for agent, (own, acted) in enumerate(zip(bonus, batch[columns.ACTED], strict=True)):
-                weight = ppo.bonus_weight
-                term = own.advantages if weight is None else weight * _standardised(own.advantages, acted)
-                advantages[agent] = advantages[agent] + term
+            terms = [own.advantages for own in bonus]
+            if ppo.bonus_weight is not None:
+                weights = ppo.bonus_weight * self._receded(batch)
+                terms = list(map(np.multiply, weights.tolist(), map(_standardised, terms, batch[columns.ACTED])))
+            advantages = list(map(np.add, advantages, terms))
         batch[columns.ADVANTAGES] = advantages
         return batch
 
@@ -113,6 +116,19 @@ class EstimateAdvantages(ConnectorV2):
             continuing_estimate(batch, agent, values, start_values[agent], ppo.gamma, ppo.gae_lambda)
             for agent, values in enumerate(team)
         ]
+
+    def _receded(self, batch: Batch) -> np.ndarray:
+        """For each agent, the share of its weight that the bonus keeps. It gives way to a task that pays often.
+
+        A batch has paid if some reward lies above its median, which a cost for each step or a rare fine does not.
+        """
+        agents = range(len(batch[columns.STEPS]))
+        rewards = [batch[columns.REWARDS][agent][columns.takes_part(batch, agent)] for agent in agents]
+        has_paid = [len(own) > 0 and (own < own.max()).mean() >= 0.5 for own in rewards]
+        paid, seen = self._carried["paying"] = PAYING_KEPT * self._carried.get("paying", 0) + np.array(
+            [has_paid, np.ones(len(has_paid))]
+        )
+        return np.maximum((1 - paid / seen) ** RECEDING, LEAST_WEIGHT)
 
     def _in_their_own_unit(self, batch: Batch, advantages: list[np.ndarray]) -> list[np.ndarray]:
         """The task's advantages over their deviation, which has a floor so that a critic's noise is not blown up.

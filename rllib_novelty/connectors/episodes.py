@@ -21,6 +21,7 @@ class Team(NamedTuple):
     write: Callable[[Any, Any, dict, np.ndarray], None]  # (name, observation, info, row of zeros)
     finish: Callable[[np.ndarray], np.ndarray]  # [agent, n, row], from float64 to float32, once all are written
     action: Callable[[Any, Any], Any]  # (name, action) -> its number, or its vector
+    definition: dict[str, Any] | None = None  # of a built-in environment's task
 
 
 class Place(NamedTuple):

@@ -141,7 +141,8 @@ class Job:
 
     def _write_record(self, status: Status) -> None:
         content = Record.new(self.config, self._trial.varied)
-        progress = {"status": status, "error": self.error, "iterations": self._iterations}
+        progress: dict[str, object] = {"status": status, "error": self.error, "iterations": self._iterations}
+        progress |= {"name": self.name, "roles": self._trial.roles}
         self._folder.write_record(content.model_copy(update=progress))
 
     @contextlib.contextmanager

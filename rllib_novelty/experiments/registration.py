@@ -22,6 +22,7 @@ class MultiAgentView(MultiAgentEnv):
     def __init__(self, task: Task) -> None:
         super().__init__()
         self._env, self._masks = ParallelView(task), dict[str, np.ndarray]()
+        self.definition = task.model_dump(mode="json")
         self.family, self.description = task.family, self._env.description
         self.agents = self.possible_agents = list(self._env.possible_agents)
         self.observation_spaces, self.action_spaces = (

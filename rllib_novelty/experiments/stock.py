@@ -1,5 +1,6 @@
 """`add_novelty`: the bonuses for a user's own `PPOConfig`."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,13 +13,16 @@ from ray.rllib.utils import force_list
 from novelty_envs.documents import InputError, validate
 from rllib_novelty import ray_private
 from rllib_novelty.callbacks.stock import NoveltyMetrics
+from rllib_novelty.callbacks.stock_folder import WriteRunFolder
 from rllib_novelty.config.defaults import bonus_defaults
 from rllib_novelty.config.experiment import anchor
 from rllib_novelty.config.keys import dotted, nested
 from rllib_novelty.config.limits import check_bonus
-from rllib_novelty.config.schema import Bonus
+from rllib_novelty.config.schema import STOCK, Bonus, TrialConfig
+from rllib_novelty.connectors.episodes import Team
 from rllib_novelty.connectors.stock import NOVELTY, AddBonuses, ScoreEpisodes
 from rllib_novelty.experiments.stock_env import team_of
+from rllib_novelty.runs.writer import checked_folder
 
 ADAPTER_KEYS = "adapter.novelty_view", "adapter.countable"
 
@@ -66,6 +70,20 @@ class NoveltyLearner(Learner):
             self._scorer.set_state(state[NOVELTY])
 
 
+def _as_trial(config: PPOConfig, bonus: Bonus, team: Team, env_name: str | None) -> TrialConfig:
+    """What a run folder says of a run on stock PPO. Its batch counts as one rollout. Its `steps` are unknown."""
+    name = env_name or (config.env if isinstance(config.env, str) else config.env.__name__)
+    ppo = {"lr": config.lr, "epochs": config.num_epochs, "gamma": config.gamma, "gae_lambda": config.lambda_}
+    ppo |= {"clip": config.clip_param, "entropy_coef": config.entropy_coeff}
+    ppo |= {"num_envs": 1, "rollout_length": config.total_train_batch_size}
+    task = {"env": name, "env_definition": team.definition or {"family": STOCK}}
+    env_config = json.loads(json.dumps(dict(config.env_config), default=repr))
+    return validate(
+        TrialConfig,
+        bonus.model_dump() | task | {"env_config": env_config, "ppo": ppo, "steps": 1, "learner": STOCK},
+    )
+
+
 def add_novelty(
     config: PPOConfig,
     *,
@@ -74,8 +92,14 @@ def add_novelty(
     novelty: Mapping[str, Any] | None = None,
     adapter: Mapping[str, Any] | None = None,
     estimator_config: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    env_name: str | None = None,
 ) -> PPOConfig:
-    """Add the bonuses to a finished multi-agent config, and return it. The arguments are a config file's keys."""
+    """Add the bonuses to a finished multi-agent config, and return it.
+
+    The first arguments are a config file's keys. With `out`, the run leaves a folder there that can join a report,
+    under the task `env_name` if that is given.
+    """
     _check(config)
     if issubclass(config.learner_class, NoveltyLearner):
         raise InputError("add_novelty: this config already has its bonuses")
@@ -92,4 +116,8 @@ def add_novelty(
     check_bonus(bonus, team.description, str(config.env))
     bonus = bonus.with_sources({})
     config.learners(learner_class=type("NoveltyLearner", (NoveltyLearner, config.learner_class), {"bonus": bonus}))
-    return config.callbacks([*force_list(config.callbacks_class), NoveltyMetrics])
+    callback: type = NoveltyMetrics
+    if out is not None:
+        own = {"out": checked_folder(out), "trial": _as_trial(config, bonus, team, env_name)}
+        callback = type("WriteRunFolder", (WriteRunFolder,), own | {"agents": list(map(str, team.numbers))})
+    return config.callbacks([*force_list(config.callbacks_class), callback])

@@ -59,7 +59,14 @@ def _built_in(env: MultiAgentView) -> Team:
         row[:] = env.description.seat(name, observation, info)[1]
 
     numbers = {name: number for number, name in enumerate(env.possible_agents)}
-    return Team(env.description, numbers, write, lambda rows: rows.astype(np.float32), lambda name, action: action)
+    return Team(
+        env.description,
+        numbers,
+        write,
+        lambda rows: rows.astype(np.float32),
+        lambda name, action: action,
+        env.definition,
+    )
 
 
 def _any_other(env: MultiAgentEnv, rewritten: Any, adapter: Adapter) -> Team:

@@ -11,13 +11,15 @@ import pandas as pd
 from novelty_envs import user_code
 from novelty_envs.documents import InputError
 from novelty_envs.smac.installation import check_installed
-from rllib_novelty.analysis.run import Run, read_run
+from rllib_novelty.analysis.folders import tidy
+from rllib_novelty.analysis.run import Run, read_roles
 from rllib_novelty.analysis.summary import summarise
 from rllib_novelty.config.experiment import Experiment, Source
 from rllib_novelty.runs import record
 from rllib_novelty.runs.folder import Storage
 from rllib_novelty.runs.plan import PlannedTrial, plan
 from rllib_novelty.runs.storage import open_storage
+from rllib_novelty.runs.trial_folder import TrialFolder
 
 log = logging.getLogger(__name__)
 
@@ -25,11 +27,15 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Study:
     out: str  # the folder or URI that holds a folder for each trial
-    runs: list[Run]
+    runs: list[Run]  # one for each point of the grid. Points that cannot differ have the same folder
 
     def table(self) -> pd.DataFrame:
-        """A row for each scheme and each other setting that varies, over seeds."""
+        """A row for each variant or scheme, and for each other setting that varies, over seeds."""
         return summarise(self.runs)
+
+    def curves(self) -> pd.DataFrame:
+        """A row for each iteration of each run: its names, its settings and its figures."""
+        return tidy(self.runs)
 
 
 class TrainingError(RuntimeError):
@@ -104,13 +110,25 @@ def train(
         for trial in trials:
             try:
                 if (storage.root / trial.name / record.FILE).exists():
-                    runs.append(read_run(storage.root / trial.name))
+                    runs += _runs_of(trial, storage)
             except InputError as error:
                 causes.setdefault(trial.name, str(error))
         study = Study(storage.name, runs)
     if causes:
         raise TrainingError(causes, study)
     return study
+
+
+def _runs_of(trial: PlannedTrial, storage: Storage) -> list[Run]:
+    """A trial that had finished before may have gained a name, or a point of the grid to stand for."""
+    folder = storage.root / trial.name
+    if trial.state == "finished" and (held := record.Record.read(folder)).roles != trial.roles:
+        storage.fetch(trial.name)
+        TrialFolder(folder).write_record(
+            held.model_copy(update={"format": 2, "roles": trial.roles, "varied": trial.varied})
+        )
+        storage.publish(trial.name)
+    return read_roles(folder)
 
 
 def _run(

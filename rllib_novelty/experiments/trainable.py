@@ -1,5 +1,6 @@
 """A trial as a Tune trainable."""
 
+import contextlib
 import math
 import warnings
 from pathlib import Path
@@ -10,11 +11,14 @@ from ray import tune
 from novelty_envs.documents import InputError
 from rllib_novelty.algorithm.config import IPPOConfig
 from rllib_novelty.algorithm.ippo import IPPO
+from rllib_novelty.analysis.run import read_run
 from rllib_novelty.callbacks.metrics import FIGURES
 from rllib_novelty.config.experiment import Experiment
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.experiments.cluster import stay_connected
+from rllib_novelty.runs.checkpoint import pack
 from rllib_novelty.runs.metrics import Row
+from rllib_novelty.runs.writer import RunWriter, checked_folder, new_folder
 
 ITERATIONS_PER_REPORT = 10  # an iteration can be shorter than a report's round trip to the driver
 
@@ -44,12 +48,13 @@ def build_algorithm(settings: dict[str, Any]) -> IPPO:
 class NoveltyTrainable(tune.Trainable):
     """For a `tune.Tuner` of one's own, whose `param_space` has the keys of a config file.
 
-    It reports the newest row of metrics every ten iterations, and stops by `steps` and `stop_at_success`.
+    It reports the newest row of metrics every ten iterations, and stops by `steps` and `stop_at_success`. With one
+    more key, `out`, each trial also leaves a run folder in that folder, which must be an absolute path.
     """
 
     @classmethod
     def _trial(cls, config: dict[str, Any]) -> TrialConfig:
-        return trial_config(config)
+        return trial_config({key: value for key, value in config.items() if key != "out"})
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
@@ -57,6 +62,21 @@ class NoveltyTrainable(tune.Trainable):
 
     def setup(self, config: dict[str, Any]) -> None:
         self.algorithm = IPPOConfig(IPPO).for_trial(self._trial(config)).build_algo()
+        self._writer: RunWriter | None = None
+        self._out = checked_folder(config["out"]) if config.get("out") else None
+        if self._out and not Path(config["out"]).expanduser().is_absolute():
+            raise InputError("out: give an absolute path, since Tune runs each trial in a folder of its own")
+
+    def _open_folder(self, out: Path) -> RunWriter | None:
+        """A restored trial goes on in its folder, unless it now has another trial's past or settings."""
+        folder, behind = out / f"trial={self.trial_id}", self.algorithm.batches
+        if not behind:
+            return RunWriter(new_folder(out, folder.name), self.algorithm.trial)
+        with contextlib.suppress(InputError):
+            if (run := read_run(folder)).config == self.algorithm.trial and len(run.metrics) >= behind:
+                return RunWriter(folder, run.config, run.metrics.head(behind).to_dict("records"))
+        warnings.warn(f"{folder} does not lead up to the restored checkpoint, and is left as it is", stacklevel=1)
+        return None
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         """A reused actor keeps its imports and compiled code, and whatever a user's code has changed in it."""
@@ -67,9 +87,13 @@ class NoveltyTrainable(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
+        if self._out:
+            self._writer, self._out = self._open_folder(self._out), None
         rows: list[Row] = []
         while len(rows) < ITERATIONS_PER_REPORT and not (rows and self.algorithm.finished):
             rows.append(self.algorithm.train()[FIGURES])
+        if self._writer:
+            self._writer.append(rows)
         evaluated = {
             name: value
             for row in rows
@@ -85,4 +109,8 @@ class NoveltyTrainable(tune.Trainable):
         self.algorithm.load_checkpoint(checkpoint_dir)
 
     def cleanup(self) -> None:
+        if self._writer:
+            self._writer.save(pack(self.algorithm.get_state()))
+            self._writer.mark("finished" if self.algorithm.finished else "interrupted")
+            self._writer = None
         self.algorithm.stop()

@@ -53,8 +53,11 @@ def encode(
         for index in range(len(scale)):
             inputs[row, index] = scale[index] * observations[row, index] + shift[index]
         for index in squashed:
-            if (size := abs(inputs[row, index])) > 1:
-                inputs[row, index] = np.copysign(1 + np.log(size), inputs[row, index])
+            value = inputs[row, index]
+            if value > 1:
+                inputs[row, index] = 1 + np.log(value)
+            elif value < -1:
+                inputs[row, index] = -1 - np.log(-value)
         column = len(scale)
         for index in positions:
             sin, cos = np.sin(np.pi * observations[row, index]), np.cos(np.pi * observations[row, index])

@@ -28,7 +28,7 @@ def as_text(rows: Iterable[Row], columns: Sequence[str], with_header: bool) -> s
     return "".join(f"{line}\n" for line in ([",".join(columns), *lines] if with_header else lines))
 
 
-def read(folder: Path, batch_steps: int, is_being_written: bool) -> pd.DataFrame:
+def read(folder: Path, batch_steps: int | None, is_being_written: bool) -> pd.DataFrame:
     """The rows, checked to be those of iterations 1, 2, 3, ... A missing file has none.
 
     While a trial runs, or after it was killed, its last line may be half written. That line is then left out.
@@ -39,14 +39,15 @@ def read(folder: Path, batch_steps: int, is_being_written: bool) -> pd.DataFrame
         if is_being_written:
             content = content[: content.rfind(b"\n") + 1]
         table = pd.read_csv(io.BytesIO(content or ",".join(LEADING_COLUMNS).encode()), skipinitialspace=True)
-        table = table.dropna(how="all").apply(pd.to_numeric).reset_index(drop=True)  # spreadsheets add empty rows
+        table = table.dropna(how="all").reset_index(drop=True)  # spreadsheets add empty rows
+        table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), float))
         table[LEADING_COLUMNS]
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     except (ValueError, KeyError):
         raise InputError(f"{path} is not as `train` wrote it: numbers, parted by commas, in UTF-8") from None
-    expected = batch_steps * np.arange(1, len(table) + 1)
-    if len(wrong := np.flatnonzero(table["env_steps"].to_numpy(float) != expected)):
+    expected = (batch_steps or 0) * np.arange(1, len(table) + 1)
+    if batch_steps and len(wrong := np.flatnonzero(table["env_steps"].to_numpy(float) != expected)):
         raise InputError(
             f"{path} lacks rows, or they are out of order: "
             f"row {wrong[0] + 1} should have env_steps {expected[wrong[0]]}"

@@ -5,12 +5,12 @@ import json
 import subprocess
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
 from novelty_envs.documents import InputError
-from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.config.schema import STOCK, TrialConfig
 
 FILE = "run.json"
 Status = Literal["running", "finished", "interrupted", "failed"]
@@ -44,6 +44,15 @@ class TaskFacts(BaseModel):
     judged: bool = True  # it says whether an episode succeeded
 
 
+class Role(BaseModel):
+    """A point of the grid that a run stands for. Where trials cannot differ, one run has several."""
+
+    variant: str = ""
+    place: int = 0  # of the variant, in the config
+    keys: dict[str, Any] = {}  # what the variant sets
+    config: TrialConfig | None = None  # where that differs from the run's own, in keys that have no effect
+
+
 class Record(BaseModel):
     format: Literal[1, 2] = 2
     status: Status
@@ -51,6 +60,8 @@ class Record(BaseModel):
     iterations: int | None = None  # the rows of metrics that it had when it was last stopped
     config: TrialConfig
     varied: list[str]  # the grid's keys, in which other trials in the same folder may differ
+    name: str | None = None  # that `train` gave its folder
+    roles: list[Role] = [Role()]
     task: TaskFacts = TaskFacts()
     versions: dict[str, str]
     git_commit: str | None
@@ -60,17 +71,23 @@ class Record(BaseModel):
         """Whether its last line of metrics may be half written: it runs, was killed, or met a full disk."""
         return self.status in ("running", "failed")
 
+    @property
+    def batch_steps(self) -> int | None:
+        """The steps of every iteration. Stock PPO's may differ."""
+        return None if self.config.learner == STOCK else self.config.batch_steps
+
     def as_bytes(self) -> bytes:
         return self.model_dump_json(indent=2).encode() + b"\n"
 
     @classmethod
     def new(cls, config: TrialConfig, varied: list[str]) -> "Record":
+        known = {"config": config, "varied": varied, "versions": _versions(), "git_commit": _commit()}
+        if config.env_definition["family"] == STOCK:
+            return cls.model_validate(known | {"status": "running"})
         env = config.task().describe()
         cells = int((~env.floor.walls).sum()) if env.floor else None
         task = TaskFacts(milestones=list(env.milestones), prize=env.prize, cells=cells, judged=env.judged)
-        return cls(
-            status="running", config=config, varied=varied, task=task, versions=_versions(), git_commit=_commit()
-        )
+        return cls.model_validate(known | {"status": "running", "task": task})
 
     @classmethod
     def read(cls, folder: Path) -> "Record":

@@ -41,7 +41,7 @@ class TrialFolder:
             return ResumePoint()
         held = record.Record.read(self.path)
         data, iterations, damaged = checkpoint.newest(self.path)
-        table = metrics.read(self.path, held.config.batch_steps, held.is_being_written)
+        table = metrics.read(self.path, held.batch_steps, held.is_being_written)
         if len(table) < iterations:
             raise InputError(f"{self._metrics} lacks rows: its checkpoint is from iteration {iterations}")
         was_saved = held.status in ("finished", "interrupted")  # so each of its rows once had a checkpoint
@@ -68,6 +68,9 @@ class TrialFolder:
             )
         self._columns = list(point.rows[0]) if point.rows else []
         replace(self._metrics, metrics.as_text(point.rows, self._columns, bool(point.rows)).encode())
+        for path in checkpoint.files(self.path):  # only a trial that Tune has restored to an older state has any
+            if checkpoint.iteration_of(path) > len(point.rows):
+                set_aside(path, ".later")
         later_maps = [path for kept, path in visits.files(self.path).items() if kept not in point.visit_maps]
         for path in later_maps:
             if point.keeps_old_rows:

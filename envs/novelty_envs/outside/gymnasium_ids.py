@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Tuple
 from pettingzoo import ParallelEnv
 
 from novelty_envs.documents import InputError, nearest
@@ -48,21 +49,18 @@ class TupleEnv(ParallelEnv):
         arguments, spec = dict(env_config), _spec(name)
         if (reward := arguments.pop("reward", "team")) not in REWARDS:
             raise InputError(f"env_config.reward should be 'team' or 'individual', got {reward!r}")
-        # `make` would keep `max_episode_steps` for a wrapper of its own, though foraging has an argument of that
-        # name.
+        # `make` would keep `max_episode_steps` for a wrapper of its own, though foraging has such an argument.
         own = {key: arguments.pop(key) for key in list(arguments) if key in spec.kwargs}
         self.env: Any = gymnasium.make(
             dataclasses.replace(spec, kwargs=spec.kwargs | own), disable_env_checker=True, **arguments
         )
-        self._observation_spaces = self.env.observation_space
-        self._action_spaces = self.env.action_space
-        spaces: Any = self._observation_spaces, self._action_spaces
-        if not all(isinstance(space, gymnasium.spaces.Tuple) for space in spaces) or len(spaces[0]) != len(
-            spaces[1]
-        ):
+        observed, actions = self.env.observation_space, self.env.action_space
+        if not (isinstance(observed, Tuple) and isinstance(actions, Tuple) and len(observed) == len(actions)):
             raise InputError("its observation and action spaces should be tuples, with an entry for each agent")
+        self._observation_spaces, self._action_spaces = observed, actions
         self.possible_agents = [f"agent_{index}" for index in range(len(self._action_spaces))]
-        self._is_shared, self._inner = reward == "team", self.env.unwrapped
+        self._is_shared = reward == "team"
+        self._inner: Any = self.env.unwrapped
         self._package = type(self._inner).__module__.partition(".")[0]
 
     @property

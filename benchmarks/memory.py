@@ -1,0 +1,81 @@
+"""A trial's peak memory just under each limit, with its checkpoint, in a process whose memory is capped.
+
+    python benchmarks/memory.py [CASE...]
+
+Exits with 1 if a case fails, as it does when it asks for more than the cap.
+"""
+
+import resource
+import subprocess
+import sys
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from pettingzoo import ParallelEnv
+
+CAP = 6 * 10**9  # bytes
+
+
+class Noise(ParallelEnv):
+    """No observation comes twice, so that grouping saves nothing."""
+
+    def __init__(self, size: int, length: int) -> None:
+        self.possible_agents, self.metadata, self._size, self._length = ["a", "b"], {}, size, length
+
+    def observation_space(self, agent: str) -> Box:
+        return Box(0, 1, (self._size,))
+
+    def action_space(self, agent: str) -> Discrete:
+        return Discrete(4)
+
+    def _look(self) -> dict[str, np.ndarray]:
+        return {agent: self._rng.random(self._size, np.float32) for agent in self.possible_agents}
+
+    def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
+        self.agents, self._time, self._rng = self.possible_agents, 0, np.random.default_rng(seed)
+        return self._look(), {}
+
+    def step(self, actions: dict) -> tuple[dict, dict, dict, dict, dict]:
+        self._time += 1
+        is_over = self._time == self._length
+        self.agents = [] if is_over else self.agents
+        return self._look(), *(dict.fromkeys(actions, value) for value in (0.0, False, is_over)), {}
+
+
+def noise(size: int, length: int, num_envs: int, rollout: int) -> dict[str, Any]:
+    task = {"env": f"{__file__}:Noise", "env_config": {"size": size, "length": length}}
+    return task | {"ppo.num_envs": num_envs, "ppo.rollout_length": rollout}
+
+
+KITCHEN = {"env": "overcooked/small-coor"}
+CASES: dict[str, tuple[dict[str, Any], int]] = {  # the settings, and the iterations that reach the peak
+    "batch": ({"env": "grid/pass", "ppo.num_envs": 3300}, 2),
+    "units": ({"env": "grid/pass", "ppo.num_envs": 410, "model.hidden": 512, "ppo.recurrent": True}, 1),
+    "depth": (noise(8, 300, 64, 300) | {"model.hidden": 400, "model.depth": 16, "scheme": "none"}, 1),
+    "observed": (noise(10_000, 100, 33, 300), 2),
+    "episodes": ({"env": "grid/pass", "env_config.max_steps": 3000, "ppo.num_envs": 3300}, 10),
+    "remembered": (noise(500, 3000, 32, 300), 10),
+    "kitchen": (KITCHEN | {"env_config.max_steps": 3000, "recipe": "robust"}, 10),
+}
+
+
+def peak(case: str) -> None:
+    from rllib_novelty import build_config
+    from rllib_novelty.runs.checkpoint import pack
+
+    settings, iterations = CASES[case]
+    config = build_config(settings | {"ppo.epochs": 1})
+    resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
+    algorithm = config.build_algo()
+    for _ in range(iterations):
+        algorithm.train()
+    pack(algorithm.get_state())
+    print(f"{case:<12}{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:>5.1f} GB", flush=True)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 2:
+        peak(sys.argv[1])
+    else:
+        sys.exit(any(subprocess.call([sys.executable, __file__, case]) for case in sys.argv[1:] or CASES))

@@ -1,0 +1,35 @@
+"""Numbers with enough digits to be told apart."""
+
+from collections.abc import Callable, Iterable
+
+MOST_DECIMALS = 6
+
+
+def decimals_for(values: Iterable[float], least: int) -> int:
+    """The fewest decimals, from `least` on, with which different values look different and none looks like 0."""
+    distinct = {0.0, *values}
+    for decimals in range(least, MOST_DECIMALS):
+        if len({round(value, decimals) for value in distinct}) == len(distinct):
+            return decimals
+    return MOST_DECIMALS
+
+
+def millions_formatter(steps: Iterable[float]) -> Callable[[float], str]:
+    """One decimal, or below a million as many as tell `steps` apart."""
+    decimals = decimals_for((own / 1e6 for own in steps if own < 1e6), 1)
+    return lambda own: f"{own / 1e6:.{decimals if own < 1e6 else 1}f}"
+
+
+def steps_formatter(steps: Iterable[float] = ()) -> Callable[[float], str]:
+    """In millions, or in full below 100,000."""
+    millions = millions_formatter(own for own in steps if own >= 1e5)
+    return lambda own: f"{millions(own)}M" if own >= 1e5 else f"{own:,.0f}"
+
+
+def small_decimals(values: Iterable[float], least: int) -> int:
+    """`least`, or more if even the largest of `values` would then keep under two digits."""
+    largest = max((abs(value) for value in values if value == value), default=0)
+    return next(
+        (decimals for decimals in range(least, MOST_DECIMALS) if not largest or largest * 10**decimals >= 10),
+        MOST_DECIMALS,
+    )
