@@ -49,10 +49,10 @@ robust-small-coor-local: results/robust.yaml --set env=overcooked/small-coor
 robust-2m_vs_1z: results/robust.yaml --set env=smac-sim/2m_vs_1z --set steps=1e6
 robust-maps: results/robust.yaml --grid env=grid/maze,grid/pass,grid/pass-narrow-corridor,grid/pass-wide-corridor,grid/pass-small-room,grid/pass-double-room,grid/secret-room,grid/multi-room
 robust-3m: results/robust.yaml --set env=smac-sim/3m --set steps=3e6
-no-harm-foraging: results/no-harm.yaml --set env=lbforaging:Foraging-8x8-2p-2f-coop-v3 --set steps=1.5e6 --set stop_at_success=0.9
-no-harm-cramped-room: results/no-harm.yaml --set env=overcooked/cramped_room --set env_config.reward=deliveries --set steps=2e6
-no-harm-shaped-3m: results/no-harm.yaml --set env=smac-sim/3m --set env_config.reward=shaped --set steps=6e5
-no-harm-simple-spread: results/no-harm.yaml --set env=mpe2.simple_spread_v4:parallel_env --set steps=2e5
+no-harm-foraging: results/no-harm.yaml --set env=lbforaging:Foraging-8x8-2p-2f-coop-v3 --set steps=4e5
+no-harm-cramped-room: results/no-harm.yaml --set env=overcooked/cramped_room --set env_config.reward=deliveries --set steps=1e6
+no-harm-shaped-3m: results/no-harm.yaml --set env=smac-sim/3m --set env_config.reward=shaped --set steps=4e5
+no-harm-simple-spread: results/no-harm.yaml --set env=mpe2.simple_spread_v4:parallel_env --set steps=1e5
 robust-narrow-counter-local: results/robust.yaml --set env=overcooked/narrow-counter
 ablation-kitchens: results/ablation.yaml --set sharing=sum --set steps=2.5e6 --grid env=overcooked/narrow-counter,overcooked/more-exchange
 ablation-2m_vs_1z: results/ablation.yaml --set env=smac-sim/2m_vs_1z --set steps=1e6

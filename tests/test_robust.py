@@ -138,9 +138,9 @@ def test_the_unit_of_the_rewards_changes_nothing_but_rounding(build):
 
 def test_the_recipe_solves_a_map_that_its_learner_without_a_bonus_does_not(build):
     def final_success(scheme):
-        airlock = {"env": str(ROOT / "examples/airlock.yaml"), "ppo.num_envs": 32, "ppo.rollout_length": 100}
+        airlock = {"env": str(ROOT / "examples/airlock.yaml"), "ppo.num_envs": 128, "ppo.rollout_length": 300}
         algorithm = build(**airlock, **{"ppo.epochs": 10}, recipe="robust", scheme=scheme)
-        return np.nanmean([row["success_rate"] for row in figures(algorithm, 200)[-10:]])
+        return np.nanmean([row["success_rate"] for row in figures(algorithm, 150)[-10:]])
 
     assert final_success("none") < 0.1 < 0.8 < final_success("hybrid")
 
