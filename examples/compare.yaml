@@ -1,9 +1,8 @@
 # Compare your own ideas with baselines, on two tasks:  rllib-novelty train examples/compare.yaml
 # The report then has the overlaid curves, figures/aggregate.pdf and tables/overview.tex, under these names.
 # Expect the three with a bonus to solve both maps on most seeds, and no bonus to solve neither.
-steps: 1.5e6
-ppo: {num_envs: 32, rollout_length: 100}
-evaluation: {every: 1e5, episodes: 32}
+steps: 3e6
+evaluation: {every: 3e5, episodes: 32}
 variants:
   Fading count (ours): {novelty.lifelong: own_bonus.py:FadingCount}
   Best of team (ours): {sharing: own_sharing.py:best_of_team}

@@ -14,8 +14,8 @@ PAGE = HERE.parent / "docs/results.md"
 CELL = ["env", "sharing", "scheme"]
 
 
-def _with_error(mean: float, error: float) -> str:
-    return f"{mean:.1f} ± {error:.1f}"
+def _with_error(mean: float, error: float, decimals: int = 1) -> str:
+    return f"{mean:.{decimals}f} ± {error:.{decimals}f}"
 
 
 def _row(group: Group) -> dict[str, str]:
@@ -33,6 +33,20 @@ def _row(group: Group) -> dict[str, str]:
     }
 
 
+def _no_harm_row(none: Group, hybrid: Group) -> dict[str, str]:
+    """The first two batches are played by policies that are still all but uniform."""
+    at_random = pd.Series([run.values("return_mean")[:2] for run in none.runs]).explode().dropna().mean()
+    without, with_bonus = (pd.Series(group.finals("return_mean")) for group in (none, hybrid))
+    return {
+        "env": none.runs[0].config.env,
+        "M steps": f"{none.runs[0].config.steps / 1e6:g}",
+        "at the start": f"{at_random:.2f}",
+        "no bonus": _with_error(without.mean(), without.sem(), 2),
+        "robust": _with_error(with_bonus.mean(), with_bonus.sem(), 2),
+        "gap closed": f"{(with_bonus.mean() - at_random) / (without.mean() - at_random):.0%}",
+    }
+
+
 def _beside_published(ours: pd.DataFrame) -> pd.DataFrame:
     published = pd.read_csv(HERE / "published-table.csv")
     published["published"] = list(map(_with_error, published.pop("mean_return"), published.pop("spread")))
@@ -40,16 +54,25 @@ def _beside_published(ours: pd.DataFrame) -> pd.DataFrame:
 
 
 def sections(root: Path) -> dict[str, str]:
-    rows, seconds = [], []
+    rows, no_harm, seconds = [], [], []
     for folder in sorted(root.iterdir()):
         runs = find_runs([folder])
-        rows += [{"block": folder.name} | _row(group) for group in group_runs(runs)]
+        if folder.name.startswith("no-harm"):
+            no_harm.append(_no_harm_row(*group_runs(runs)))
+        else:
+            rows += [{"block": folder.name} | _row(group) for group in group_runs(runs)]
         seconds += [run.metrics["seconds"].iloc[-1] for run in runs]
     table = pd.DataFrame(rows)
-    in_table_1 = table["block"].str.startswith("table-1")
+    in_table_1, robust, ablated = (
+        table["block"].str.startswith(name) for name in ("table-1", "robust", "ablation")
+    )
+    solving = ["solved", "at M steps, by seed", "final return"]
     return {
         "table-1": as_markdown(_beside_published(table[in_table_1])),
-        "others": as_markdown(table.loc[~in_table_1, (table != "").any()]),
+        "robust": as_markdown(table.loc[robust, ["env", "sharing", *solving]].sort_values("env", kind="stable")),
+        "no-harm": as_markdown(pd.DataFrame(no_harm)),
+        "ablation": as_markdown(table.loc[ablated, ["env", "with", *solving]]),
+        "others": as_markdown(table.loc[~(in_table_1 | robust | ablated), (table != "").any()]),
         "cost": f"These {len(seconds)} runs took {sum(seconds) / 3600:.1f} core-hours of training.\n",
     }
 

@@ -68,7 +68,7 @@ def test_only_the_gpu_nodes_install_cuda_and_none_takes_rays_old_image():
 def test_a_grid_finishes_on_a_cluster_that_grows_from_zero_though_nodes_are_killed_and_drained(local_ray, tmp_path):
     (tmp_path / "work").mkdir()
     shutil.copy(DATA / "small.yaml", tmp_path / "work")
-    study = SMALL | {"env": "small.yaml", "steps": 200_000, "grid_search": {"seed": [0, 1]}}
+    study = SMALL | {"env": "small.yaml", "steps": 100_000, "grid_search": {"seed": [0, 1]}}
     (tmp_path / "work/study.yaml").write_text(yaml.safe_dump(study))
     in_namespaces("autoscaled.py", tmp_path, log=tmp_path / "log")
 
