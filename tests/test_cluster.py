@@ -88,7 +88,7 @@ def test_ray_up_submit_and_down_run_a_study_over_ssh(tmp_path):
     table, log = (tmp_path / "laptop/submitted").read_text(), (tmp_path / "log").read_text()
     assert re.search(r"scheme +seeds +finished.*\s+lifelong +1 +1 .*\s+hybrid +1 +1 ", table), table
     assert "raylets while up: 2" in log and "raylets after down: 0" in log
-    folders = (tmp_path / "head/home/researcher/runs/pass").glob("scheme=*")
+    folders = (tmp_path / "laptop/runs/pass").glob("scheme=*")
     assert [read_run(folder).status for folder in folders] == ["finished"] * 2
 
 

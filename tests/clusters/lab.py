@@ -37,6 +37,7 @@ def machine(name):
     (home / "ray_bootstrap_config.yaml").write_text("{}")  # where this exists, Ray asks no cloud where it is
     (home / ".bashrc").write_text(
         "export PIP_NO_INDEX=1 PIP_CONFIG_FILE=/dev/null RAY_USAGE_STATS_ENABLED=0 "
+        "RAY_gcs_rpc_server_reconnect_timeout_s=5 "  # in place of a minute
         f"RAY_OVERRIDE_RESOURCES='{{\"CPU\": {int(name == 'worker')}}}'\n"  # so that trials must cross the cable
     )
     (own / "passwd").write_text("researcher:x:1000:1000::/srv/home/researcher:/bin/bash\n")
@@ -99,5 +100,8 @@ def raylets():
 on_laptop("ray up --yes cluster-ssh.yaml")
 on_laptop("ray submit cluster-ssh.yaml submit.py -- --seeds 1 --steps 4e4 >submitted")
 print("raylets while up:", len(raylets()), flush=True)
+on_laptop("ray rsync-down cluster-ssh.yaml runs/ runs/")
 on_laptop("ray down --yes cluster-ssh.yaml")
+for _ in range(300):  # `ray down` stops the head alone, and a worker gives up once it has lost that
+    time.sleep(0.1 * bool(raylets()))
 print("raylets after down:", len(raylets()), flush=True)
