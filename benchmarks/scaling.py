@@ -105,7 +105,7 @@ def episodic_cost(settings: dict[str, Any]) -> None:
     ours(settings)  # loads the compiled code
     for length in (300, 3000):
         algorithm = rllib_novelty.build_algorithm(settings | {"env_config.max_steps": length})
-        estimator, spent = build_estimator("episodic", algorithm.trial.novelty, algorithm.description, 0, 0), 0.0
+        estimator, spent = build_estimator("episodic", algorithm.trial, algorithm.description, 0), 0.0
         for batch in range(20):
             algorithm.batches = batch
             steps, start = algorithm.sample()[columns.STEPS][0], time.perf_counter()

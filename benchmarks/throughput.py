@@ -95,10 +95,10 @@ def clock_parts(algorithm: IPPO) -> Counter[str]:
 
     algorithm.sample = clocked("sampling", algorithm.sample)
     algorithm.learner_group.update = clocked("learning", algorithm.learner_group.update)
-    algorithm.diagnostics.measure = clocked(DIAGNOSTICS, algorithm.diagnostics.measure)
-    algorithm.pipeline.connectors = [
-        clocked(type(piece).__name__, piece) for piece in algorithm.pipeline.connectors
-    ]
+    algorithm.diagnostics.on_train_result = clocked(DIAGNOSTICS, algorithm.diagnostics.on_train_result)
+    for piece in algorithm.pipeline.connectors:
+        kind = type(piece)
+        piece.__class__ = type(kind.__name__, (kind,), {"__call__": clocked(kind.__name__, kind.__call__)})
     return spent
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from novelty_envs.batched import RUNNING, Task
-from novelty_envs.compiling import compiled
 from rllib_novelty.algorithm.actors import RecurrentActor, TableActor
 from rllib_novelty.bonuses.steps import State, Steps, distinct_rows
 from rllib_novelty.connectors import columns
@@ -99,14 +98,12 @@ class Sampler:
         self._actor_states[:] = state["actors"].swapaxes(0, 1)
 
 
-@compiled
 def _running_sum(rewards: np.ndarray, outcomes: np.ndarray, carried: np.ndarray) -> np.ndarray:
-    """Each episode's sum of `rewards` so far, [time, env]; `carried` [env] is moved on. Compiled: a recursion."""
-    returns = np.empty(rewards.shape)
+    """Each episode's sum of `rewards` so far, [time, env]; `carried` [env] is moved on."""
+    returns, goes_on, so_far = np.empty(rewards.shape), outcomes == RUNNING, carried
     for time in range(len(rewards)):
-        for env in range(len(carried)):
-            returns[time, env] = carried[env] + rewards[time, env]
-            carried[env] = returns[time, env] if outcomes[time, env] == RUNNING else 0.0
+        so_far = np.add(so_far, rewards[time], out=returns[time]) * goes_on[time]
+    carried[:] = so_far
     return returns
 
 

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from novelty_envs.compiling import compiled
 from rllib_novelty.bonuses.steps import State
 
 DISCOUNT = 0.99
@@ -19,14 +18,12 @@ def influence(returns: np.ndarray, log_posterior: np.ndarray, log_policy: np.nda
     )
 
 
-@compiled
 def novelty_returns(novelty: np.ndarray, ended: np.ndarray) -> np.ndarray:
-    """z [agent, time, env], to the end of the episode or of the batch. Compiled: it is a recursion in time."""
+    """z [agent, time, env], to the end of the episode or of the batch."""
     returns = novelty.astype(np.float32)
-    for agent in range(len(returns)):
-        for time in range(len(ended) - 2, -1, -1):
-            for env in range(ended.shape[1]):
-                returns[agent, time, env] += 0.0 if ended[time, env] else DISCOUNT * returns[agent, time + 1, env]
+    discounts = DISCOUNT * ~ended
+    for time in range(len(ended) - 2, -1, -1):
+        returns[:, time] += discounts[time] * returns[:, time + 1]
     return returns
 
 

@@ -6,7 +6,6 @@ import numpy as np
 from ray.rllib.connectors.connector_v2 import ConnectorV2
 
 from novelty_envs.batched import RUNNING, terminates
-from novelty_envs.compiling import compiled
 from rllib_novelty.bonuses.steps import State
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors import columns
@@ -17,7 +16,6 @@ PAYING_KEPT = 0.9  # of the running share of batches in which the task has paid,
 RECEDING, LEAST_WEIGHT = 4, 0.05  # the bonus keeps (1 - that share) ** RECEDING of its weight, and at least so much
 
 
-@compiled
 def gae(
     rewards: np.ndarray,
     values: np.ndarray,
@@ -31,16 +29,12 @@ def gae(
 
     The end of an episode or of the batch is bootstrapped from `next_values`. A dead agent has no action to be
     judged, so all that it is still paid goes, discounted and with a lambda of 1, to its last live step.
-    It is compiled because it is a recursion in time.
     """
-    advantages, later = np.empty_like(rewards), np.zeros(rewards.shape[1])
-    for time in range(len(rewards) - 1, -1, -1):
-        for env in range(rewards.shape[1]):
-            error = rewards[time, env] + gamma * next_values[time, env] - values[time, env]
-            carried = 0.0 if ended[time, env] else gamma * (lambda_ if survived[time, env] else 1.0)
-            later[env] = error + carried * later[env]
-            advantages[time, env] = later[env]
-    return advantages
+    advantages = rewards + gamma * next_values.astype(float) - values
+    carried = ~ended * (gamma * np.where(survived, lambda_, 1.0))
+    for time in range(len(rewards) - 2, -1, -1):
+        advantages[time] += carried[time] * advantages[time + 1]
+    return advantages.astype(rewards.dtype)
 
 
 def task_estimate(batch: Batch, agent: int, values: Values, gamma: float, lambda_: float) -> Estimate:
