@@ -70,7 +70,7 @@ def sections(root: Path) -> dict[str, str]:
     return {
         "table-1": as_markdown(_beside_published(table[in_table_1])),
         "robust": as_markdown(table.loc[robust, ["env", "sharing", *solving]].sort_values("env", kind="stable")),
-        "no-harm": as_markdown(pd.DataFrame(no_harm)),
+        "no-harm": as_markdown(pd.DataFrame(no_harm)) if no_harm else "",
         "ablation": as_markdown(table.loc[ablated, ["env", "with", *solving]]),
         "others": as_markdown(table.loc[~(in_table_1 | robust | ablated), (table != "").any()]),
         "cost": f"These {len(seconds)} runs took {sum(seconds) / 3600:.1f} core-hours of training.\n",

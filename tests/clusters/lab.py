@@ -74,7 +74,7 @@ shell(f"ip link add head netns {machines['head'].pid} type veth peer name worker
 
 laptop = folder / "laptop"
 shutil.copy(folder / "key", laptop / ".ssh/id_ed25519")
-(laptop / "passwd").write_text("root:x:0:0::/srv:/bin/bash\n")  # ssh finds `~` there, and not in HOME
+(laptop / "passwd").write_text("researcher:x:1000:1000::/srv:/bin/bash\n")  # ssh finds `~` there, and not in HOME
 shutil.copy(root / "cluster-ssh.yaml", laptop)
 shutil.copy(root / "examples/submit.py", laptop)
 shell(f"python -m build --wheel --no-isolation --outdir {laptop}/dist {shlex.quote(str(root))} >/dev/null")
@@ -85,7 +85,7 @@ def on_laptop(command):
     script = (
         f"mount --bind {laptop} /srv; mount --bind /srv/tmp /tmp; mount --bind /srv/passwd /etc/passwd; cd /srv; "
     )
-    script += f"HOME=/srv RAY_USAGE_STATS_ENABLED=0 {command}"
+    script += f"HOME=/srv RAY_USAGE_STATS_ENABLED=0 unshare --map-user=1000 --map-group=1000 {command}"
     shell(f"nsenter --net --target {machines['head'].pid} unshare --mount bash -ec {shlex.quote(script)}")
 
 
