@@ -20,28 +20,30 @@ from rllib_novelty.algorithm import actors, policy_table
 from rllib_novelty.callbacks import coverage
 
 TURNS, ITERATIONS = 9, 3
+NUMBERS: dict[int, dict[bytes, int]] = {}  # by agent, in place of the compiled hash
 
 
-def tally(earlier: Any, first: Any, valid: Any, closing: Any, running: Any) -> Any:
-    closed, is_new, visits = [], valid & (earlier == 0), valid * (earlier + 1)
+def tally(earlier: Any, first: Any, valid: Any, closing: Any, running: Any, closed: Any) -> None:
+    ended, is_new, visits = [], valid & (earlier == 0), valid * (earlier + 1)
     for step in range(len(earlier)):
         running[first[step]] = 1
         running[:, 0] += is_new[step]
         running[:, 1] = np.maximum(running[:, 1], visits[step])
-        closed.append(running[closing[step]])
-    return np.concatenate(closed)
+        ended.append(running[closing[step]])
+    closed[:] = np.concatenate(ended)
 
 
 def draw(probabilities: Any, rows: Any, uniforms: Any, actions: Any) -> None:
-    actions[:] = (uniforms[:, None] >= probabilities[rows, :-1].cumsum(axis=1)).sum(axis=1)
+    own = probabilities[np.arange(len(rows))[:, None], rows, :-1]
+    actions[:] = (uniforms[..., None] >= own.cumsum(axis=-1)).sum(axis=-1)
 
 
-def number(bits: Any, known: Any, slots: Any, size: int, rows: Any, table: dict = {}) -> int:  # noqa: B006
-    """Each agent's table keeps its dictionary here."""
-    numbers = table[id(slots)] = table[id(slots)] if size else {}
-    rows[:] = [numbers.setdefault(row.tobytes(), len(numbers)) for row in bits]
-    known[rows] = bits
-    return len(numbers)
+def number(bits: Any, which: Any, known: Any, slots: Any, sizes: Any, rows: Any) -> bool:
+    for agent, asked in enumerate(which != 0):
+        numbers = NUMBERS[agent] = NUMBERS[agent] if sizes[agent] else {}
+        rows[agent, asked] = found = [numbers.setdefault(row.tobytes(), len(numbers)) for row in bits[agent, asked]]
+        known[agent, found], sizes[agent] = bits[agent, asked], len(numbers)
+    return True
 
 
 @contextmanager

@@ -4,17 +4,21 @@
 
 Both sides have the same network, batch and epochs, and are timed over whole `train()` calls. On Overcooked the
 stock side runs the package's own rules. Ours is timed from its second iteration on, through learning, because its
-cost follows the number of distinct observations. The two take turns, so that a busy machine slows both.
-Exits with 1 if a ratio is under its target, or if the diagnostics take a tenth of the time.
+cost follows the number of distinct observations. The two take three turns, ours with a new seed each time, and the
+median ratio counts. Foraging is measured against the package's bare stepping under random actions.
+Exits with 1 if a ratio is under its floor, or if the diagnostics take a tenth of the time.
 """
 
+import statistics
 import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import gymnasium
 from ray.rllib.algorithms.ppo import PPOConfig
 
 import rllib_novelty
@@ -25,15 +29,16 @@ from rllib_novelty.algorithm.module import team_spec
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.experiments.trainable import trial_config
 
-TURNS = 2
+SEEDS = range(3)
 DIAGNOSTICS, DIAGNOSTICS_SHARE = "diagnostics", 0.1
+BARE_STEPS = 30_000
 
 
 class Case(NamedTuple):
     settings: dict[str, Any]
     iterations: int  # of ours
-    target: float
-    stock: dict[str, Any] | None = None  # the stock side's settings, where it runs the task under another name
+    floor: float
+    stock: dict[str, Any] | None  # the stock side's settings, or None for bare stepping
 
 
 THROUGH_THE_ADAPTER = {
@@ -44,15 +49,18 @@ THROUGH_THE_ADAPTER = {
     "ppo.num_envs": 128,
 }
 OWN_NETWORK = f"{Path(__file__).resolve().parents[1]}/examples/own_network.py:build"
-PASS = {"env": "grid/pass", "scheme": "hybrid"}
+PASS, SMALL_COOR, MARINES = ({"env": env} for env in ("grid/pass", "overcooked/small-coor", "smac-sim/3m"))
+GRU, ROBUST, SUM = {"ppo.recurrent": True}, {"recipe": "robust"}, {"sharing": "sum"}
 CASES = {
-    "pass": Case(PASS, 260, 100),
-    "own-network": Case(PASS | {"model.network": OWN_NETWORK}, 100, 50, stock=PASS),
-    "mappo": Case(PASS | {"ppo.critic": "central", "ppo.share_weights": True}, 40, 15, stock=PASS),
-    "small-coor": Case({"env": "overcooked/small-coor", "scheme": "hybrid", "sharing": "sum"}, 300, 25),
-    "recurrent": Case(PASS | {"ppo.recurrent": True}, 4, 1),
-    "smac-sim": Case({"env": "smac-sim/3m", "scheme": "hybrid", "sharing": "sum"}, 100, 15),
-    "adapter": Case(THROUGH_THE_ADAPTER, 20, 10, stock={"env": "grid/pass", "model.sines": False}),
+    "pass": Case(PASS, 260, 550, PASS),
+    "small-coor-robust": Case(SMALL_COOR | SUM | ROBUST, 300, 80, SMALL_COOR),
+    "small-coor": Case(SMALL_COOR | SUM, 300, 45, SMALL_COOR),
+    "3m-robust": Case(MARINES | ROBUST, 100, 30, MARINES),
+    "recurrent": Case(PASS | GRU, 4, 30, PASS | GRU),
+    "foraging": Case({"env": "lbforaging:Foraging-8x8-2p-2f-coop-v3"} | ROBUST, 20, 0.6, None),
+    "own-network": Case(PASS | {"model.network": OWN_NETWORK}, 100, 50, PASS),
+    "mappo": Case(PASS | {"ppo.critic": "central", "ppo.share_weights": True}, 20, 15, PASS),
+    "adapter": Case(THROUGH_THE_ADAPTER, 4, 10, PASS | {"model.sines": False}),
 }
 
 
@@ -102,25 +110,41 @@ def clock_parts(algorithm: IPPO) -> Counter[str]:
     return spent
 
 
+def bare_stepping(name: str) -> float:
+    env = gymnasium.make(name)
+    env.reset(seed=0)
+    actions = [env.action_space.sample() for _ in range(BARE_STEPS)]
+    start = time.perf_counter()
+    for action in actions:
+        _, _, terminated, truncated, _ = env.step(action)
+        if terminated or truncated:
+            env.reset()
+    return BARE_STEPS / (time.perf_counter() - start)
+
+
+def yardstick(case: Case) -> Callable[[], float]:
+    """A function that measures the other side's steps a second."""
+    if case.stock is None:
+        return partial(bare_stepping, case.settings["env"])
+    algorithm = stock(trial := trial_config(case.stock))
+    return lambda: trial.batch_steps / seconds(algorithm, 1)
+
+
 def compare(name: str, case: Case) -> bool:
-    fast = ours(case.settings)
-    slow, spent = stock(trial_config(case.stock or case.settings)), clock_parts(fast)
-    slow.train()
-    ours_seconds = stock_seconds = 0.0
-    for _ in range(TURNS):
-        ours_seconds += seconds(fast, case.iterations // TURNS)
-        stock_seconds += seconds(slow, 1)
-    ours_speed = case.iterations * fast.trial.batch_steps / ours_seconds
-    stock_speed = TURNS * fast.trial.batch_steps / stock_seconds
-    rows = {"stock PPO, no bonus": stock_speed, "ours": ours_speed}
-    print(f"\n{name}: {case.settings}")
-    for label, value in rows.items():
-        print(f"  {label:<22}{value:>10,.0f} steps/s {value / stock_speed:>7.1f}x")
-    print(f"  target: {case.target:g}x. An iteration of ours takes {1000 * ours_seconds / case.iterations:.0f} ms:")
-    spent["RLlib and metrics"] = ours_seconds - spent.total()
-    for part, share in spent.most_common():
-        print(f"    {part:<22}{share / ours_seconds:>5.0%}")
-    return ours_speed / stock_speed >= case.target and spent[DIAGNOSTICS] < DIAGNOSTICS_SHARE * ours_seconds
+    other, turns, parts, total = yardstick(case), [], Counter[str](), 0.0
+    for seed in SEEDS:
+        spent = clock_parts(algorithm := ours(case.settings | {"seed": seed}))
+        taken = seconds(algorithm, case.iterations)
+        turns.append((case.iterations * algorithm.trial.batch_steps / taken, other()))
+        parts, total = parts + spent, total + taken
+        algorithm.stop()
+    ratio = statistics.median(own / theirs for own, theirs in turns)
+    print(f"\n{name}: {ratio:.3g} times the other's speed, for a floor of {case.floor:g}")
+    for own, theirs in turns:
+        print(f"  {own:>10,.0f} against {theirs:>6,.0f} steps/s: {own / theirs:.3g}")
+    parts["RLlib and metrics"] = total - parts.total()
+    print("  " + ", ".join(f"{part} {share / total:.0%}" for part, share in parts.most_common()), flush=True)
+    return ratio >= case.floor and parts[DIAGNOSTICS] < DIAGNOSTICS_SHARE * total
 
 
 if __name__ == "__main__":

@@ -1,7 +1,4 @@
-"""A lifelong bonus that forgets: old visits fade, so a place that was left becomes new again.
-
-See own_bonus.yaml.
-"""
+"""A lifelong bonus that forgets, so that a place that was left becomes new again. See own_bonus.yaml."""
 
 import numpy as np
 
@@ -14,9 +11,8 @@ class FadingCount:
         self.counts = np.zeros(4096)  # for each hash of a cell
 
     def score(self, steps: Steps):
-        hashes = np.array(
-            [hash(tuple(key)) % len(self.counts) for key in self.keys_of(steps.observations).tolist()]
-        )
+        cells = self.keys_of(steps.observations).tolist()
+        hashes = np.array([hash(tuple(cell)) % len(self.counts) for cell in cells])
         reached = hashes[steps.after]
         self.counts = self.kept * self.counts + np.bincount(reached[steps.valid], minlength=len(self.counts))
         return 1 / np.sqrt(self.counts[reached] + 1)

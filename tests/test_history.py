@@ -215,7 +215,7 @@ batch = join([sampler.sample(np.random.default_rng(0).random((300, 2, 16)))]) | 
 batch = Pipeline(config, config.task().describe())(rl_module=team, batch=batch)
 for objective in objectives(team["agent_0"], batch, 0):
     objective.backward()
-arrays = [sampler._actors[0].table.outputs[:50]]
+arrays = [sampler._actors.tables.outputs[:, :50]]
 arrays += [weights.grad.numpy() for weights in team["agent_0"].parameters()]
 print(json.dumps([array.tolist() for array in arrays]))
 """

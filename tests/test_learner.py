@@ -217,4 +217,5 @@ def test_a_run_with_an_own_network_plays_and_starts_another(local_ray, build, tm
     )
     np.testing.assert_allclose(chances, [logits.softmax(1)[0].detach()] * 2, atol=1e-6)
     with pytest.raises(InputError, match=r"the networks differ\. actions: 4 here, 6 in"):
-        dry_run(SMALL | {"init_from": str(DATA / "stored/format-1-overcooked/scheme=hybrid,seed=0")})
+        kitchen = DATA / "stored/format-1-overcooked/scheme=hybrid,seed=0"
+        dry_run(SMALL | {"init_from": str(kitchen), "model.hidden": 8})

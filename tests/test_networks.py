@@ -1,17 +1,20 @@
 from functools import partial
 
+import numba
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rllib_novelty.algorithm.policy_table import PolicyTable, draw
+from rllib_novelty.algorithm.policy_table import PolicyTables, draw
 from rllib_novelty.networks import kernels, products
 from rllib_novelty.networks.adam import Adam
+from rllib_novelty.networks.blocks import BLOCK, Blocks
 from rllib_novelty.networks.inputs import Encoding
-from rllib_novelty.networks.mlp import Blocks, Mlp
+from rllib_novelty.networks.mlp import Mlp
 from rllib_novelty.networks.pairs import PairNetwork
+from rllib_novelty.networks.passes import TwoLayers
 from rllib_novelty.networks.relu import ReluNetwork
 
 ENCODING = Encoding(np.float32([2, 2, 2]), np.float32([-1, -1, -1]), np.array([0, 1]))
@@ -30,16 +33,16 @@ def test_the_input_is_scaled_and_has_sines_of_the_position():
 
 def test_weights_start_orthogonal_with_zero_biases():
     mlp = Mlp(15, 64, 4, head_gain=0.01, layer_norm=True, rng=np.random.default_rng(0))
-    *layers, _ = kernels.split(mlp.flat.detach().numpy(), *mlp.sizes)
+    *layers, _ = TwoLayers(*mlp.sizes, True).split(mlp.flat.detach().numpy())
     for layer, gain in zip(layers, (5 / 3, 5 / 3, 0.01), strict=True):
         np.testing.assert_allclose(np.linalg.svd(layer[:, :-1], compute_uv=False), gain, 1e-5)
         assert not layer[:, -1].any()
 
 
 def test_tanh_is_as_close_as_it_says():
-    points = np.linspace(-30, 30, 6001, dtype=np.float32)
-    np.testing.assert_allclose([kernels.tanh(x) for x in points], np.tanh(points), atol=3e-6, rtol=0)
-    assert np.isnan(kernels.tanh(np.float32("nan")))
+    points, tanh = np.linspace(-30, 30, 6001, dtype=np.float32), numba.njit(lambda x: kernels.tanh(x))
+    np.testing.assert_allclose([tanh(x) for x in points], np.tanh(points), atol=3e-6, rtol=0)
+    assert np.isnan(tanh(np.float32("nan")))
 
 
 @given(
@@ -66,16 +69,20 @@ def test_compiled_passes_equal_torch(seed, rows, hidden, outputs, layer_norm):
 @pytest.mark.parametrize("layer_norm", [True, False])
 def test_the_policy_table_holds_the_actors_probabilities_once_for_each_observation(layer_norm):
     rng = np.random.default_rng(0)
-    actor, table = trained_looking(rng, 64, 4, layer_norm), PolicyTable(600, 3, 4, slice(3, 3))
-    table.clear(partial(kernels.evaluate, actor.frozen(ENCODING, 0)))
-    observations, rows = (rng.integers(8, size=(6, 100, 3)) / 8).astype(np.float32), np.empty((6, 100), np.int32)
-    for seen, numbers in zip(observations, rows, strict=True):
-        table.look_up(seen.view(np.uint32), numbers)
-    observations, rows = observations.reshape(-1, 3), rows.ravel()
-    assert len(table.observations) == len(np.unique(observations, axis=0))
-    np.testing.assert_array_equal(table.observations[rows], observations)
-    expected = actor(torch.from_numpy(ENCODING(observations))).softmax(1).detach()
-    np.testing.assert_allclose(table.outputs[rows], expected, atol=2e-5)
+    actors = [trained_looking(rng, 64, 4, layer_norm) for _ in range(2)]
+    tables = PolicyTables(2, 600, 3, 4, slice(3, 3))
+    tables.clear([partial(kernels.evaluate, actor.frozen(ENCODING, 0)) for actor in actors])
+    seen, asked = (rng.integers(8, size=(6, 2, 100, 3)) / 8).astype(np.float32), rng.random((6, 2, 100)) < 0.8
+    numbers = np.full(asked.shape, -1, np.int32)
+    for step in zip(seen.view(np.uint32), asked, numbers, strict=True):
+        tables.look_up(*step)
+    assert (numbers[~asked] == -1).all()
+    for agent, actor in enumerate(actors):
+        observations, rows = seen[:, agent][asked[:, agent]], numbers[:, agent][asked[:, agent]]
+        assert len(tables.met_by(agent)) == len(np.unique(observations, axis=0))
+        np.testing.assert_array_equal(tables.met_by(agent)[rows], observations)
+        expected = actor(torch.from_numpy(ENCODING(observations))).softmax(1).detach()
+        np.testing.assert_allclose(tables.outputs[agent, rows], expected, atol=2e-5)
 
 
 @given(seed=st.integers(0, 10**6), pairs=st.sampled_from([1, 128, 300]), outputs=st.sampled_from([1, 6]))
@@ -93,21 +100,28 @@ def test_the_compiled_pair_network_equals_torch(seed, pairs, outputs):
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
 
 
+@numba.njit
+def twice_the_product(left, right, total):
+    products.multiply(left, right, total)
+    products.add_product(left, right, total)
+
+
+@numba.njit
+def add_dots(left, right, total, room):
+    products.add_dots(left, right, total, room)
+
+
 @given(seed=st.integers(0, 10**6), rows=st.integers(1, 9), inner=st.integers(1, 9), columns=st.integers(1, 140))
 def test_the_products_equal_numpys_at_every_edge(seed, rows, inner, columns):
-    rng = np.random.default_rng(seed)
-    left, right, start = (
-        rng.standard_normal(s, np.float32) for s in ((rows, inner), (inner, columns), (rows, columns))
-    )
-    for laid_out in (left, np.asfortranarray(left)):
-        products.add_product(laid_out, right, total := start.copy())
-        np.testing.assert_allclose(total, start + left @ right, atol=1e-4)
-    left, right = (rng.standard_normal((size, 16 * inner), np.float32) for size in (rows, columns))
-    products.add_dots(left, right, total := start.copy())
-    np.testing.assert_allclose(total, start + left @ right.T, atol=1e-4)
-    products.add_dots(left, right, total := products.whole_tiles(rows, columns))
-    np.testing.assert_allclose(total[:, :columns], left @ right.T, atol=1e-4)
+    rng, total = np.random.default_rng(seed), products.whole_tiles(rows, columns)
     assert total.ctypes.data % 64 == 0 and total.shape[1] % products.WIDTH == 0
+    left, right = (rng.standard_normal(shape, np.float32) for shape in ((rows, inner), (inner, total.shape[1])))
+    for laid_out in (left, np.asfortranarray(left)):
+        twice_the_product(laid_out, right, total)
+        np.testing.assert_allclose(total, 2 * left @ right, atol=1e-4)
+    expected, (one, other) = total.copy(), (rng.standard_normal((n, BLOCK), np.float32) for n in (rows, columns))
+    add_dots(one, other, total, products.room_to_turn(columns))
+    np.testing.assert_allclose(total[:, :columns], expected[:, :columns] + one @ other.T, atol=1e-4)
 
 
 @given(seed=st.integers(0, 10**6), rows=st.sampled_from([1, 128, 300]), depth=st.sampled_from([1, 2, 4]))
@@ -124,10 +138,10 @@ def test_the_compiled_relu_network_equals_torch(seed, rows, depth):
 
 
 def test_actions_are_drawn_in_proportion():
-    actions = np.empty(1001, np.int32)
+    actions = np.empty((1, 1001), np.int32)
     uniforms = np.append(np.arange(0.0005, 1, 0.001), 1 - 1e-12)
-    draw(np.float32([[0.1, 0, 0.6, 0.29999, 0]]), np.zeros(1001, np.int32), uniforms, actions)
-    assert np.bincount(actions, minlength=5).tolist() == [100, 0, 600, 301, 0]
+    draw(np.float32([[[0.1, 0, 0.6, 0.29999, 0]]]), np.zeros_like(actions), uniforms[None], actions)
+    assert np.bincount(actions[0], minlength=5).tolist() == [100, 0, 600, 301, 0]
 
 
 @pytest.mark.parametrize("uses_kernel", [True, False])

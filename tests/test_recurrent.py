@@ -13,13 +13,13 @@ from rllib_novelty.networks.mlp import Mlp
 from rllib_novelty.networks.recurrent import Recurrent, Sequences
 
 
-def network(rng, hidden=16):
+def network(rng, hidden=16, layer_norm=True):
     built = Recurrent(
         Mlp(3, hidden, 3 * hidden, head_gain=1, layer_norm=True, rng=rng),
         hidden,
         4,
         head_gain=1,
-        layer_norm=True,
+        layer_norm=layer_norm,
         rng=rng,
     )
     for weights in built.parameters():
@@ -34,14 +34,20 @@ def test_a_step_is_torchs_gru_cell():
     torch.testing.assert_close(built.step(inputs @ cell.weight_ih.T + cell.bias_ih, state), cell(inputs, state))
 
 
-@settings(max_examples=15)
-@given(seed=st.integers(0, 10**6), length=st.integers(1, 20), num_envs=st.integers(1, 5))
-def test_the_compiled_recurrence_equals_torch(seed, length, num_envs):
+@settings(max_examples=30)
+@given(
+    seed=st.integers(0, 10**6),
+    length=st.integers(1, 20),
+    num_envs=st.sampled_from([1, 5, 32, 70]),
+    hidden=st.sampled_from([7, 64, 80]),
+    layer_norm=st.booleans(),
+)
+def test_the_compiled_recurrence_equals_torch(seed, length, num_envs, hidden, layer_norm):
     rng = np.random.default_rng(seed)
-    built, rows, results = network(rng), rng.random((6, 3), np.float32), []
+    built, rows, results = network(rng, hidden, layer_norm), rng.random((6, 3), np.float32), []
     steps = rng.integers(6, size=(length, num_envs), dtype=np.int32), rng.random((length, num_envs)) < 0.2
     start, gradient = (
-        rng.random((num_envs, 16), np.float32),
+        rng.random((num_envs, hidden), np.float32),
         rng.standard_normal((length * num_envs, 4), np.float32),
     )
     for compiled in (True, False):
@@ -60,7 +66,7 @@ def test_state_is_carried_across_batches_and_reset_with_the_episode(build, monke
     module = algorithm.get_module("agent_1")
     module.actor.head.weight.data *= 100
     monkeypatch.setattr(
-        actors, "draw", lambda table, *rest: (drawn_from.append(table[2].copy()), draw(table, *rest))
+        actors, "draw", lambda table, *rest: (drawn_from.append(table[1, 2].copy()), draw(table, *rest))
     )
     episode = []
     for _ in range(4):
@@ -78,7 +84,7 @@ def test_state_is_carried_across_batches_and_reset_with_the_episode(build, monke
                 p = module.forward_train(whole)["action_dist_inputs"][0, -2].softmax(0).numpy()
                 expected = module.compute_values(whole)[0, -2:]
             np.testing.assert_allclose([values.before[time, 2], values.after[time, 2]], expected, atol=1e-3)
-            np.testing.assert_allclose(drawn_from[2 * time + 1], p, atol=1e-3)
+            np.testing.assert_allclose(drawn_from[time], p, atol=1e-3)
             assert np.exp(log_p[time, 2]) == pytest.approx(p[steps.actions[time, 2]], abs=1e-3)
 
 

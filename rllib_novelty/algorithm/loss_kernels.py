@@ -1,7 +1,9 @@
-"""The losses of `loss.py` with their gradients worked out by hand, for the built-in MLP on the CPU.
+"""The losses of `loss.py` with their gradients worked out by hand, for the built-in networks on the CPU.
 
 They are compiled because each runs 20 times an iteration, on arrays too small for torch to pay.
 """
+
+import math
 
 import numpy as np
 
@@ -17,54 +19,62 @@ def policy_loss(
     grouped: tuple[np.ndarray, np.ndarray, np.ndarray],
     clip: float,
     entropy_coef: float,
-) -> tuple[float, float, np.ndarray]:
-    """The clipped surrogate loss, the entropy, and the logits' gradient of `loss - entropy_coef * entropy`.
+    gradient: np.ndarray,
+) -> tuple[float, float]:
+    """The clipped surrogate loss and the entropy. Writes the logits' gradient of `loss - entropy_coef * entropy`.
 
     `log_p`, `p` and `ratios` are [action, row]; the gradient is [row, action].
     """
     shares, positive, negative = grouped
-    gradient, weighted = np.empty(positive.shape, np.float32), np.empty(len(p))
     loss = mean_entropy = 0.0
     for row in range(len(shares)):
         entropy = total_weighted = 0.0
         for action in range(len(p)):
             ratio, gain, cost = ratios[action, row], positive[row, action], negative[row, action]
             entropy -= p[action, row] * log_p[action, row]
-            weighted[action] = 0.0
-            if gain != 0 or cost != 0:
-                loss -= gain * min(ratio, 1 + clip) + cost * max(ratio, 1 - clip)
-                weighted[action] = ratio * (gain * (ratio < 1 + clip) + cost * (ratio > 1 - clip))
-                total_weighted += weighted[action]
+            weighted = ratio * ((gain if ratio < 1 + clip else 0.0) + (cost if ratio > 1 - clip else 0.0))
+            loss -= gain * (ratio if ratio < 1 + clip else 1 + clip) + cost * (
+                ratio if ratio > 1 - clip else 1 - clip
+            )
+            gradient[row, action] = -weighted
+            total_weighted += weighted
         mean_entropy += shares[row] * entropy
         for action in range(len(p)):
             spread = entropy_coef * shares[row] * (log_p[action, row] + entropy)
-            gradient[row, action] = p[action, row] * (total_weighted + spread) - weighted[action]
-    return loss, mean_entropy, gradient
+            gradient[row, action] += p[action, row] * (total_weighted + spread)
+    return loss, mean_entropy
+
+
+def sort_by_row(rows: np.ndarray, targets: np.ndarray, num_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds [row + 1] and targets, such that `targets[bounds[row]:bounds[row + 1]]` are that row's."""
+    bounds, ordered = np.zeros(num_rows + 1, np.int64), np.empty_like(targets)
+    np.cumsum(np.bincount(rows, minlength=num_rows), out=bounds[1:])
+    _deal(rows, targets, bounds.copy(), ordered)
+    return bounds, ordered
 
 
 @compiled
-def sort_by_row(rows: np.ndarray, targets: np.ndarray, num_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Bounds [row + 1] and targets, such that `targets[bounds[row]:bounds[row + 1]]` are that row's."""
-    bounds = np.zeros(num_rows + 2, np.int64)
-    for row in rows:
-        bounds[row + 2] += 1
-    bounds, ordered = np.cumsum(bounds), np.empty_like(targets)
-    for sample, row in enumerate(rows):
-        ordered[bounds[row + 1]] = targets[sample]
-        bounds[row + 1] += 1
-    return bounds[:-1], ordered
+def _deal(rows: np.ndarray, targets: np.ndarray, places: np.ndarray, ordered: np.ndarray) -> None:
+    for sample in range(len(rows)):
+        ordered[places[rows[sample]]] = targets[sample]
+        places[rows[sample]] += 1
 
 
 @compiled(fastmath={"contract", "reassoc", "nsz"})
 def value_loss(
-    values: np.ndarray, old_values: np.ndarray, bounds: np.ndarray, targets: np.ndarray, clip: float
-) -> tuple[float, np.ndarray]:
-    """The mean of `max(h(V - R), h(V_old + clip(V - V_old) - R))` for Huber's h, and its gradient [row, 1]."""
-    gradient, delta, half = np.empty((len(values), 1), np.float32), np.float32(HUBER_DELTA), np.float32(0.5)
+    values: np.ndarray,
+    old_values: np.ndarray,
+    bounds: np.ndarray,
+    targets: np.ndarray,
+    clip: float,
+    gradient: np.ndarray,
+) -> float:
+    """The mean of `max(h(V - R), h(V_old + clip(V - V_old) - R))` for Huber's h. Writes its gradient [row, 1]."""
+    delta, half = np.float32(HUBER_DELTA), np.float32(0.5)
     loss = 0.0
     for row in range(len(values)):
         value, moved = values[row], values[row] - old_values[row]
-        held = value if abs(moved) <= clip else np.float32(old_values[row] + np.sign(moved) * clip)
+        held = value if abs(moved) <= clip else np.float32(old_values[row] + math.copysign(clip, moved))
         row_loss = slope = np.float32(0)
         for sample in range(np.uint64(bounds[row]), np.uint64(bounds[row + 1])):
             error, held_error = value - targets[sample], held - targets[sample]
@@ -72,7 +82,7 @@ def value_loss(
             size = abs(error) if free else abs(held_error)
             inner = size if size < delta else delta
             row_loss += inner * (size - half * inner)
-            slope += np.copysign(inner, error) if free else np.float32(0)
+            slope += math.copysign(inner, error) if free else np.float32(0)
         loss += float(row_loss)
         gradient[row, 0] = slope / len(targets)
-    return loss / len(targets), gradient
+    return loss / len(targets)

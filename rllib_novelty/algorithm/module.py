@@ -15,10 +15,11 @@ from novelty_envs.parallel import spaces_of
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch, Values
+from rllib_novelty.networks.blocks import Blocks
 from rllib_novelty.networks.building import ACTOR_GAIN, CRITIC_GAIN, build_network
 from rllib_novelty.networks.inputs import InputLayout
 from rllib_novelty.networks.masks import log_softmax, masked_logits
-from rllib_novelty.networks.mlp import Blocks, has_kernels
+from rllib_novelty.networks.mlp import has_kernels
 from rllib_novelty.networks.recurrent import Sequences
 from rllib_novelty.networks.value_scale import ValueScale, clear_head
 from rllib_novelty.seeding import Stream, generator
@@ -166,8 +167,8 @@ class RecurrentActorCritic(ActorCritic):
         """Where the next sample is not what a step led to, the critic takes one more step to bootstrap from."""
         view, network = self.view(batch, agent, critic), getattr(self, critic)
         projected = network.body(view.inputs.inputs)
-        states = network.states(projected, view.inputs)
-        values = network.read(states).squeeze(-1).cpu().numpy()
+        outputs, states = network.run(projected, view.inputs)
+        values = outputs.squeeze(-1).cpu().numpy()
         next_values, cut = np.roll(values, -1, axis=0), batch[columns.ENDINGS][agent] != RUNNING
         cut[-1] = True
         next_values[cut] = network.read(network.step(projected[view.after[cut]], states[cut])).cpu().numpy().ravel()

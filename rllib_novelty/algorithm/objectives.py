@@ -1,7 +1,7 @@
 """One agent's batch, made ready once for all the epochs of an update.
 
 Each objective has a `backward`, which adds its gradient to the network's and returns its losses. The plain ones use
-`loss.py` and serve any network. The compiled ones give the same gradient faster, for the built-in MLP on the CPU.
+`loss.py` and serve any network. The compiled ones give the same gradient faster, for built-in networks on the CPU.
 """
 
 from typing import Any, NamedTuple
@@ -11,8 +11,10 @@ import torch
 from torch import nn
 
 from rllib_novelty.algorithm import loss, loss_kernels
+from rllib_novelty.networks.blocks import Blocks
 from rllib_novelty.networks.masks import log_softmax
-from rllib_novelty.networks.mlp import Blocks
+from rllib_novelty.networks.mlp import Mlp
+from rllib_novelty.networks.recurrent import Recurrent
 
 
 class PolicyData(NamedTuple):
@@ -79,8 +81,9 @@ class CompiledPolicyObjective:
         if self._old_log_p is None:
             self._old_log_p = log_p
         ratios = np.exp(np.minimum(log_p - self._old_log_p, loss.LARGEST_LOG_RATIO))
-        policy_loss, entropy, gradient = loss_kernels.policy_loss(
-            log_p, np.exp(log_p), ratios, self._data[2:], self._clip, self._entropy_coef
+        gradient = np.empty_like(logits)
+        policy_loss, entropy = loss_kernels.policy_loss(
+            log_p, np.exp(log_p), ratios, self._data[2:], self._clip, self._entropy_coef, gradient
         )
         backward(gradient)
         return {"policy_loss": policy_loss, "entropy": entropy}
@@ -90,20 +93,32 @@ class CompiledValueObjective:
     def __init__(self, critic: Any, data: ValueData, clip: float, name: str) -> None:
         self._critic, self._data, self._clip, self._name = critic, data, clip, name
         self._targets = loss_kernels.sort_by_row(data.rows, data.targets, len(data.old_values))
+        self._is_unpaid = isinstance(critic, Mlp) and not data.targets.any()
 
     def backward(self) -> dict[str, Any]:
+        if self._is_unpaid and not self._critic.head.any():
+            # Values and targets are all 0, as with `ppo.normalise_values` until the task first pays.
+            if self._critic.flat.grad is None:
+                self._critic.flat.grad = torch.zeros_like(self._critic.flat)
+            return {self._name: 0.0}
         values, backward = self._critic.compiled_pass(self._data.inputs)
-        value_loss, gradient = loss_kernels.value_loss(
-            values.ravel(), self._data.old_values, *self._targets, self._clip
+        gradient = np.empty_like(values)
+        value_loss = loss_kernels.value_loss(
+            values.ravel(), self._data.old_values, *self._targets, self._clip, gradient
         )
         backward(gradient)
         return {self._name: value_loss}
 
 
+def _is_compiled(network: nn.Module, inputs: Any) -> bool:
+    return network.has_kernels if isinstance(network, Recurrent) else isinstance(inputs, Blocks)
+
+
 def policy_objective(actor: nn.Module, data: PolicyData, clip: float, entropy_coef: float) -> Any:
-    kind = CompiledPolicyObjective if isinstance(data.inputs, Blocks) else PolicyObjective
+    kind = CompiledPolicyObjective if _is_compiled(actor, data.inputs) else PolicyObjective
     return kind(actor, data, clip, entropy_coef)
 
 
 def value_objective(critic: nn.Module, data: ValueData, clip: float, name: str) -> Any:
-    return (CompiledValueObjective if isinstance(data.inputs, Blocks) else ValueObjective)(critic, data, clip, name)
+    kind = CompiledValueObjective if _is_compiled(critic, data.inputs) else ValueObjective
+    return kind(critic, data, clip, name)

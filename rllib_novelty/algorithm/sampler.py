@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from novelty_envs.batched import RUNNING, Task
-from rllib_novelty.algorithm.actors import RecurrentActor, TableActor
+from rllib_novelty.algorithm.actors import RecurrentActors, TableActors
 from rllib_novelty.bonuses.steps import State, Steps, distinct_rows
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
@@ -18,12 +18,11 @@ class Sampler:
         capacity = (2 * length + 1) * num_envs  # of a table: reached only if every step ends an episode
         hidden = len(modules[0].get_initial_state().get("actor", ()))
         self._actor_states = np.zeros((len(modules), num_envs, hidden), np.float32)
-        self._actors: list[TableActor | RecurrentActor] = [
-            RecurrentActor(module, agent, self._description, capacity, state)
+        self._actors = (
+            RecurrentActors(modules, self._description, capacity, self._actor_states)
             if hidden
-            else TableActor(module, agent, self._description, capacity)
-            for agent, (module, state) in enumerate(zip(modules, self._actor_states, strict=True))
-        ]
+            else TableActors(modules, self._description, capacity)
+        )
         self._opening = np.ones((len(modules), num_envs), bool)
         self._returns, self._lengths = np.zeros((2, num_envs))
 
@@ -34,39 +33,39 @@ class Sampler:
         rewards, endings = np.empty(uniforms.shape, env.rewards.dtype), np.empty(uniforms.shape, np.int8)
         shaping = None if env.shaping is None else np.empty(uniforms.shape, np.float32)
         outcomes, milestones = np.empty((length, num_envs), np.int8), np.empty((length, num_envs), np.int32)
-        team = list(zip(range(len(self._actors)), self._actors, env.observations.view(np.uint32), strict=True))
         actor_states = self._actor_states.transpose(0, 2, 1).copy()
-        for actor in self._actors:
-            actor.begin_batch()
+        self._actors.begin_batch()
 
-        was_reset = True
+        tables, seen, everyone = self._actors.tables, env.observations.view(np.uint32), np.ones_like(endings[0])
+        tables.look_up(seen, everyone, before[0])
         opening: np.ndarray = self._opening
         for time in range(length):
-            if not was_reset:
-                before[time] = after[time - 1]
-            for agent, actor, seen in team:
-                rows = before[time, agent]
-                if was_reset:
-                    actor.table.look_up(seen, rows)
-                actor.act(rows, opening[agent], uniforms[time, agent], actions[time, agent])
-            was_reset = env.step(actions[time]) > 0
-            for agent, actor, seen in team:
-                actor.table.look_up(seen, after[time, agent])
+            self._actors.act(before[time], opening, uniforms[time], chosen := actions[time])
+            needs_reset = env.step(chosen)
+            tables.look_up(seen, everyone, reached := after[time])
             rewards[time], outcomes[time], milestones[time] = env.rewards, env.outcomes, env.milestones_reached
             if shaping is not None:
                 shaping[time] = env.shaping
-            opening = endings[time] = env.endings.copy()
-            if was_reset:
+            endings[time] = env.endings
+            opening = endings[time]
+            if needs_reset:
                 env.reset(outcomes[time])
+            if time + 1 < length:
+                before[time + 1] = reached
+                if needs_reset:
+                    tables.look_up(seen, opening, before[time + 1])
 
         ended = endings != RUNNING
         first, self._opening = np.concatenate([self._opening[None], ended[:-1]]), ended[-1]
         steps, acted = [], []
-        for agent, actor, _ in team:
-            rows, start, end = actor.table.observations.copy(), before[:, agent], after[:, agent]
-            present = self._description.present(rows)
-            acted.append(present.take(start))
-            steps.append(Steps(rows, start, end, actions[:, agent], first[:, agent], acted[-1] & present.take(end)))
+        for agent in range(len(seen)):
+            rows, start, end = tables.met_by(agent).copy(), before[:, agent], after[:, agent]
+            if (present := self._description.present(rows)).all():
+                acts = stays = np.ones(start.shape, bool)
+            else:
+                acts, stays = present.take(start), present.take(end)
+            acted.append(acts)
+            steps.append(Steps(rows, start, end, actions[:, agent], first[:, agent], acts & stays))
         return {
             columns.STEPS: steps,
             columns.ACTED: np.stack(acted),
@@ -74,7 +73,7 @@ class Sampler:
             columns.OUTCOMES: outcomes,
             columns.ENDINGS: endings.transpose(1, 0, 2),
             columns.EPISODE_RETURN: _running_sum(rewards.mean(axis=1, dtype=float), outcomes, self._returns),
-            columns.EPISODE_LENGTH: _running_sum(np.ones(outcomes.shape), outcomes, self._lengths),
+            columns.EPISODE_LENGTH: _running_count(outcomes, self._lengths),
             columns.MILESTONES_REACHED: milestones,
             columns.ACTOR_STATE: actor_states,
             columns.REMARKS: list(env.remarks),
@@ -105,6 +104,15 @@ def _running_sum(rewards: np.ndarray, outcomes: np.ndarray, carried: np.ndarray)
         so_far = np.add(so_far, rewards[time], out=returns[time]) * goes_on[time]
     carried[:] = so_far
     return returns
+
+
+def _running_count(outcomes: np.ndarray, carried: np.ndarray) -> np.ndarray:
+    """`_running_sum` of ones."""
+    times, starts = np.arange(1.0, len(outcomes) + 1)[:, None], np.empty((len(outcomes) + 1, len(carried)))
+    starts[0], starts[1:] = -carried, np.where(outcomes == RUNNING, -np.inf, times)
+    np.maximum.accumulate(starts, out=starts)
+    carried[:] = len(outcomes) - starts[-1]
+    return times - starts[:-1]
 
 
 def join(parts: Sequence[Batch]) -> Batch:

@@ -83,10 +83,19 @@ def first_visits(setup: EstimatorSetup) -> EpisodicCount:
     return EpisodicCount(setup.keys_of or digests, setup.window, first_visit)
 
 
-@compiled
 def earlier_visits(sequence: np.ndarray, oldest: np.ndarray, position: np.ndarray, num_items: int) -> np.ndarray:
-    """How often each step's item stands in its memory. Compiled: the tally slides along, step by step."""
-    visits, tally = np.empty_like(position), np.zeros(num_items, np.int32)
+    """How often each step's item stands in its memory."""
+    _slide(
+        sequence.view(np.uint32), oldest, position, np.zeros(num_items, np.int32), visits := np.empty_like(position)
+    )
+    return np.ascontiguousarray(visits)
+
+
+@compiled
+def _slide(
+    sequence: np.ndarray, oldest: np.ndarray, position: np.ndarray, tally: np.ndarray, visits: np.ndarray
+) -> None:
+    """Compiled: the tally slides along, step by step."""
     start = end = 0
     for env in range(position.shape[1]):
         for time in range(position.shape[0]):
@@ -97,4 +106,3 @@ def earlier_visits(sequence: np.ndarray, oldest: np.ndarray, position: np.ndarra
                 tally[sequence[start]] -= 1
                 start += 1
             visits[time, env] = tally[sequence[end]]
-    return visits

@@ -13,7 +13,7 @@ class Recall(NamedTuple):
     `sequence[oldest[t, e]:now]`. Taken environment by environment, both indices only ever grow."""
 
     sequence: np.ndarray  # numbers of items
-    oldest: np.ndarray  # [time, env]
+    oldest: np.ndarray  # [time, env], with each environment's steps side by side in memory
     position: np.ndarray  # [time, env]
 
 
@@ -33,13 +33,15 @@ class EpisodeMemory:
         pooled = np.concatenate([items, old["items"]])
         kept, number = distinct_rows(pooled)
         carried = number[len(items) + old["sequence"]]
-        *recall, tails, lengths = _lay_out(
-            number, steps.before, steps.after, steps.first, steps.valid, carried, old["lengths"], self._window
-        )
+        sequence, tails = np.empty((2, len(carried) + steps.after.size + np.count_nonzero(steps.first)), np.int32)
+        oldest, position = (np.empty(steps.after.shape, np.int32, order="F") for _ in range(2))
+        moves = steps.before, *map(np.asfortranarray, (steps.after, steps.first, steps.valid))
+        lengths = old["lengths"].copy()
+        _lay_out(number, *moves, carried, self._window, lengths, sequence, oldest, position, tails)
         distinct = pooled[kept]
-        needed, tails = drop_unused(distinct, tails)
+        needed, tails = drop_unused(distinct, tails[: lengths.sum()])
         self._state = {"items": needed, "sequence": tails, "lengths": lengths}
-        return distinct, Recall(*recall)
+        return distinct, Recall(sequence, oldest, position)
 
     def get_state(self) -> State:
         return self._state
@@ -56,17 +58,21 @@ def _lay_out(
     first: np.ndarray,
     valid: np.ndarray,
     carried: np.ndarray,
-    carried_lengths: np.ndarray,
     window: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """A `Recall`, then what each environment carries on, and its length. Compiled: it visits every step."""
-    sequence = np.empty(len(carried) + after.size + first.sum(), np.int32)
-    oldest, position = np.empty_like(after), np.empty_like(after)
-    tails, lengths = np.empty_like(sequence), np.empty_like(carried_lengths)
+    lengths: np.ndarray,
+    sequence: np.ndarray,
+    oldest: np.ndarray,
+    position: np.ndarray,
+    tails: np.ndarray,
+) -> None:
+    """Writes a `Recall`, and the `tails` that the environments carry on. Compiled: it visits every step.
+
+    `lengths` [env] are those of `carried`, and become those of `tails`.
+    """
     end = read = written = 0
     for env in range(after.shape[1]):
         start = end
-        for _ in range(carried_lengths[env]):
+        for _ in range(lengths[env]):
             sequence[end] = carried[read]
             end, read = end + 1, read + 1
         stop = end  # steps that are not valid come last in an episode or a batch, and are not carried on
@@ -75,11 +81,10 @@ def _lay_out(
                 sequence[end] = number[before[time, env]]
                 start, stop, end = end, end + 1, end + 1
             oldest[time, env], position[time, env] = max(start, end - window), end
-            sequence[end] = number[after[time, env]]
+            sequence[np.uint64(end)] = number[np.uint32(after[time, env])]
             end += 1
             stop = end if valid[time, env] else stop
         lengths[env] = min(stop - start, window)
         for index in range(stop - lengths[env], stop):
             tails[written] = sequence[index]
             written += 1
-    return sequence, oldest, position, tails[:written], lengths

@@ -50,7 +50,9 @@ class Revisits:
         keys, recall = self._memory.recall(steps, self._keys_of(steps.observations[:, self._seen]))
         if not len(self._running):
             self._running = np.ones((closing.shape[1], 2), np.int32)
-        return _tally(earlier_visits(*recall, len(keys)), steps.first, steps.valid, closing, self._running)
+        closed = np.empty((np.count_nonzero(closing), 2), np.int32)
+        _tally(earlier_visits(*recall, len(keys)), steps.first, steps.valid, closing, self._running, closed)
+        return closed
 
     def get_state(self) -> State:
         return {"memory": self._memory.get_state(), "running": self._running.copy()}
@@ -62,10 +64,15 @@ class Revisits:
 
 @compiled
 def _tally(
-    earlier: np.ndarray, first: np.ndarray, valid: np.ndarray, closing: np.ndarray, running: np.ndarray
-) -> np.ndarray:
-    """Compiled: it is a recursion in time. `running` [env, 2] is moved on."""
-    closed, count = np.empty((closing.sum(), 2), np.int32), 0
+    earlier: np.ndarray,
+    first: np.ndarray,
+    valid: np.ndarray,
+    closing: np.ndarray,
+    running: np.ndarray,
+    closed: np.ndarray,
+) -> None:
+    """Compiled: it is a recursion in time. `running` [env, 2] is moved on, and `closed` is written."""
+    count = 0
     for time in range(len(earlier)):
         for env in range(earlier.shape[1]):
             if first[time, env]:
@@ -76,4 +83,3 @@ def _tally(
             if closing[time, env]:
                 closed[count, 0], closed[count, 1] = running[env, 0], running[env, 1]
                 count += 1
-    return closed

@@ -170,6 +170,8 @@ class TrialConfig(Bonus):
         definition = _without_later_defaults(self.env_definition) | {
             "sources": sorted(map(user_code.meaning, self.env_definition.get("sources", {}).values()))
         }
+        if isinstance(agents := definition.get("agents"), list):  # a stored trial goes on in the order that it has
+            definition["agents"] = sorted(agents, key=lambda agent: str(agent["name"]))
         contents = {"env": json.dumps(user_code.portable(definition), sort_keys=True)}
         for key, name in self.own_code().items():
             if file := user_code.file_of(name):

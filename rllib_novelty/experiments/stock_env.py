@@ -20,7 +20,7 @@ from novelty_envs.documents import InputError
 from novelty_envs.outside.adapter import Adapter
 from novelty_envs.outside.agents import Agent
 from novelty_envs.outside.rows import Rows, view_size
-from novelty_envs.outside.task import space_of
+from novelty_envs.outside.task import agent_names, space_of
 from rllib_novelty import ray_private
 from rllib_novelty.connectors.episodes import Team
 from rllib_novelty.experiments.registration import MultiAgentView
@@ -71,7 +71,7 @@ def _built_in(env: MultiAgentView) -> Team:
 
 def _any_other(env: MultiAgentEnv, rewritten: Any, adapter: Adapter) -> Team:
     """Unless all actions are Discrete, they are flattened to vectors."""
-    actions = {name: space_of(env, "action", name) for name in env.possible_agents}
+    actions = {name: space_of(env, "action", name) for name in agent_names(env)}
     continuous = not all(isinstance(space, spaces.Discrete) for space in actions.values())
     agents = [
         Agent.of(

@@ -2,15 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from rllib_novelty.networks import kernels
+from rllib_novelty.networks.blocks import Blocks
 from rllib_novelty.networks.inputs import Encoding
+from rllib_novelty.networks.passes import Pass, TwoLayers
 
 TANH_GAIN = 5 / 3
 COMPILED_DEPTH = 2
@@ -30,20 +32,8 @@ def initialise(layer: Any, gain: float, rng: np.random.Generator) -> Any:
     return layer
 
 
-class Blocks:
-    """Inputs [row, size], laid out once for the many compiled passes of an update."""
-
-    def __init__(self, rows: np.ndarray) -> None:
-        self.array, self.num_rows = kernels.to_blocks(rows, 1), len(rows)
-
-
-class Pass(NamedTuple):
-    outputs: np.ndarray  # [row, out]
-    backward: Callable[[np.ndarray], None]  # takes the outputs' gradient, and adds the weights' to their `grad`
-
-
 class Mlp(nn.Module):
-    """All weights lie in one vector, in the order of `kernels.split`, so an optimiser step is a few operators."""
+    """All weights lie in one vector, in the order of `_parts`, so an optimiser step is a few operators."""
 
     def __init__(
         self,
@@ -86,26 +76,29 @@ class Mlp(nn.Module):
 
     # The faster route, which the tests hold equal to `forward`.
 
+    @cached_property
+    def _compiled(self) -> TwoLayers:
+        return TwoLayers(*self.sizes, self.layer_norm)
+
     def compiled_pass(self, inputs: Blocks) -> Pass:
         """It goes around autograd, whose bookkeeping would add half as much again."""
-        weights = self.flat.detach().numpy()
-        layers = kernels.fold(weights, *self.sizes, self.layer_norm)
-        outputs, *kept = kernels.forward(layers, inputs.array, inputs.num_rows, self.layer_norm)
+        flat = self.flat
+        outputs, gradient_of = self._compiled.run(flat.data.numpy(), inputs)
 
         def backward(gradient: np.ndarray) -> None:
-            own = torch.from_numpy(
-                kernels.backward(weights, layers, inputs.array, *kept, gradient, self.layer_norm)
-            )
-            self.flat.grad = own if self.flat.grad is None else self.flat.grad + own
+            own = torch.from_numpy(gradient_of(gradient))
+            flat.grad = own if flat.grad is None else flat.grad + own
 
         return Pass(outputs, backward)
 
     def frozen(self, encoding: Encoding, agent: int) -> tuple:
-        """The weights as they are now, in the form that `kernels.evaluate` takes."""
-        first, *others = kernels.fold(self.flat.detach().numpy(), *self.sizes, self.layer_norm)
+        """The weights as they are now, and room for one row's units, in the form that `kernels.evaluate` takes."""
+        first, *others = self._compiled.fold(self.flat.data.numpy())
         if self.sizes[0] > encoding.size:  # the agent's index is an input, and for one agent that is a bias
             first = np.column_stack([first[:, : encoding.size], first[:, -1] + first[:, encoding.size + agent]])
-        return *(np.ascontiguousarray(layer.T) for layer in (first, *others)), self.layer_norm, *encoding
+        layers = (layer.T.copy() for layer in (first, *others))
+        units = (np.empty(size, np.float32) for size in (encoding.size, self.sizes[1], self.sizes[1]))
+        return *layers, self.layer_norm, *units, *encoding
 
 
 def has_kernels(network: nn.Module) -> bool:

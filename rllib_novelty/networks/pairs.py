@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from rllib_novelty.networks.kernels import BLOCK, F, kernel
+from rllib_novelty.networks.blocks import BLOCK
+from rllib_novelty.networks.kernels import F, kernel, part
 from rllib_novelty.networks.mlp import initialise
 from rllib_novelty.networks.relu import HIDDEN, RELU_GAIN
 
@@ -44,7 +45,7 @@ class _Compiled(torch.autograd.Function):
         return *map(torch.from_numpy, _backward(*ctx.kept, gradients[0].contiguous().numpy())), None, None
 
 
-@kernel
+@part
 def _pair_units(left: np.ndarray, right: np.ndarray, lefts: np.ndarray, rights: np.ndarray) -> np.ndarray:
     units = np.empty((len(lefts), HIDDEN), F)
     for pair in range(len(lefts)):

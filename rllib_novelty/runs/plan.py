@@ -127,6 +127,14 @@ def _essence(experiment: Experiment, config: TrialConfig) -> str:
     )
 
 
+def _in_stored_order(config: TrialConfig, stored: TrialConfig) -> TrialConfig:
+    """An outside environment may list its agents in another order than it did. Each keeps its own weights."""
+    if config.env_definition["family"] != "outside":
+        return config
+    agents = {"agents": stored.env_definition["agents"]}
+    return config.model_copy(update={"env_definition": config.env_definition | agents})
+
+
 def _role(experiment: Experiment, variant: str, config: TrialConfig | None) -> Role:
     if not variant:
         return Role(config=config)
@@ -192,6 +200,7 @@ def plan(experiment: Experiment, root: Path) -> list[PlannedTrial]:
     for point, essence, config in points:
         if (name := names.get(point, "")) and point not in by_point:
             done = stored[name].status == "finished" and stored[name].config.steps == config.steps
+            config = _in_stored_order(config, stored[name].config)
             by_point[point] = PlannedTrial(name, config, varied, "finished" if done else "resume", roles=[])
             by_essence.setdefault(essence, by_point[point])
     trials: dict[str, PlannedTrial] = {}

@@ -38,7 +38,7 @@ class GridWorld(BatchedEnv):
     def set_state(self, state: dict[str, np.ndarray]) -> None:
         for name, array in self._state._asdict().items():
             array[:] = state[name]
-        kernels.observe(self._rules.position, self._plain[1], np.ones_like(self.outcomes), self.observations)
+        kernels.observe(self._rules.position, self._state, self.observations)
 
     def render(self, env: int) -> np.ndarray:
         shape = self._marks.shape

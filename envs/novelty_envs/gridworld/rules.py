@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from novelty_envs.batched import RUNNING, SUCCESS, TIME_LIMIT
-from novelty_envs.compiling import compiled
+from novelty_envs.compiling import compiled, helper
 
 REWARD = 100.0
 MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1))  # up, down, left, right
@@ -60,16 +60,18 @@ class State(NamedTuple):
     milestones_reached: np.ndarray  # [env]
 
 
-@compiled
-def observe(position: np.ndarray, plain_state: tuple, which: np.ndarray, observations: np.ndarray) -> None:
-    state = State(*plain_state)
-    for env in range(len(which)):
-        if which[env]:
-            for agent in range(len(observations)):
-                cell = np.uint32(state.cells[env, agent])
-                observations[agent, env, 0], observations[agent, env, 1] = position[cell, 0], position[cell, 1]
-                for door in range(observations.shape[2] - 2):
-                    observations[agent, env, 2 + door] = (state.open_doors[env] >> door) & 1
+@helper
+def _observe(position: np.ndarray, state: State, env: int, observations: np.ndarray) -> None:
+    for agent in range(len(observations)):
+        cell = np.uint32(state.cells[env, agent])
+        observations[agent, env, 0], observations[agent, env, 1] = position[cell, 0], position[cell, 1]
+        for door in range(observations.shape[2] - 2):
+            observations[agent, env, np.uint32(2 + door)] = (state.open_doors[env] >> door) & 1
+
+
+def observe(position: np.ndarray, state: State, observations: np.ndarray) -> None:
+    for env in range(len(state.cells)):
+        _observe(position, state, env, observations)
 
 
 @compiled
@@ -84,11 +86,10 @@ def reset(
     state = State(*plain_state)
     for env in range(len(which)):
         if which[env]:
-            state.cells[env] = starts
+            for agent in range(len(starts)):
+                state.cells[env, agent] = starts[agent]
             state.open_doors[env] = state.elapsed[env] = state.milestones_reached[env] = 0
-    observe(position, plain_state, which, observations)
-    for env in range(len(which)):
-        if which[env]:
+            _observe(position, state, env, observations)
             outcomes[env] = RUNNING
 
 
@@ -129,5 +130,5 @@ def step(
             rewards[agent, env] = REWARD * won
         outcomes[env] = SUCCESS if won else TIME_LIMIT if state.elapsed[env] >= rules.max_steps else RUNNING
         ended += outcomes[env] != RUNNING
-    observe(rules.position, plain_state, state.elapsed, observations)  # all: none is at step 0
+        _observe(rules.position, state, env, observations)
     return ended

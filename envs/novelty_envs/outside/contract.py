@@ -121,8 +121,10 @@ def judge(env: Any, result: Result, acted: Collection, is_cut: bool) -> Verdict:
 
 def reward_of(name: Any, reward: Any) -> tuple[float, float]:
     """A reward as a number, and how far rounding to its type may have moved it from what was meant."""
-    if type(reward) is float:
-        value, precision = reward, FLOAT64_ERROR
+    if isinstance(reward, float):  # NumPy's float64 too
+        value, precision = float(reward), FLOAT64_ERROR
+    elif type(reward) is int and abs(reward) < 2**53:
+        value, precision = float(reward), 0.0
     elif (array := np.asarray(reward)).size == 1 and array.dtype.kind in "biuf":
         value, precision = float(array.item()), float(np.finfo(array.dtype).eps) if array.dtype.kind == "f" else 0.0
     else:

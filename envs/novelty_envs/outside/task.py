@@ -48,6 +48,16 @@ def space_of(env: Any, kind: str, name: Any) -> spaces.Space:
     return space
 
 
+def agent_names(env: Any) -> list:
+    """In an order that is the same in every process.
+
+    RLlib lists the agents of its PettingZoo wrapper, and of any environment that has `_agent_ids`, from a set.
+    """
+    if getattr(env, "_agent_ids", None):
+        return sorted(env.possible_agents, key=lambda name: (len(str(name)), str(name)))
+    return list(env.possible_agents)
+
+
 def _array_shape(space: Any) -> tuple[int, ...]:
     """Of a Box, or of the one Box that a Dict holds beside its action mask."""
     if isinstance(space, spaces.Dict) and len(parts := [own for key, own in space.items() if key != MASK]) == 1:
@@ -81,7 +91,7 @@ class Outside(Document):
             observations, _ = first_observations(env, 0)
             agents = [
                 Agent.of(name, space_of(env, "observation", name), space_of(env, "action", name))
-                for name in env.possible_agents
+                for name in agent_names(env)
             ]
             seen = view_size(agents, adapter, sources, observations)
             shapes = {_array_shape(space_of(env, "observation", name)) for name in env.possible_agents}
