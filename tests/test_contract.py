@@ -1,9 +1,12 @@
 """What an outside environment's flags, rewards and observations mean, against answers worked out apart."""
 
 import math
+import os
+import subprocess
 import sys
 from collections import Counter
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -225,3 +228,20 @@ def test_drawn_environments_give_what_a_plain_loop_over_their_log_gives(
         for column, expected in ((columns.BONUS, bonuses), (columns.VALUE_TARGETS, targets)):
             got = [batch[column][agent][time, env] for agent, time, env in places]
             np.testing.assert_allclose(got, [expected[place] for place in bonuses], atol=2e-4)
+
+
+def test_agents_that_rllib_lists_from_a_set_are_numbered_alike_in_every_process():
+    code = (
+        "import odd_envs; from novelty_envs.outside.task import agent_names; "
+        "env = odd_envs.mixed_ends_in_rllibs_wrapper(); print(''.join(env.possible_agents), ''.join(agent_names(env)))"
+    )
+    listed, numbered = zip(
+        *(
+            subprocess.check_output(
+                [sys.executable, "-c", code], cwd=Path(__file__).parent, env=os.environ | {"PYTHONHASHSEED": seed}
+            ).split()[-2:]
+            for seed in ("1", "2")
+        ),
+        strict=True,
+    )
+    assert len(set(listed)) == 2 and set(numbered) == {b"p0p1"}

@@ -11,6 +11,7 @@ import typer
 import rllib_novelty
 from novelty_envs.documents import InputError, parse_yaml
 from rllib_novelty.cli import printing
+from rllib_novelty.collecting import collect_seldom
 
 app = typer.Typer(
     help="Find out which novelty bonus makes a team of independent learners coordinate.",
@@ -66,6 +67,7 @@ def _before_any_command() -> None:
     os.environ.setdefault("RAY_ENABLE_AUTO_CONNECT", "0")  # or a stray call after shutdown starts another Ray
     logging.getLogger("rllib_novelty").handlers = [printing.Warnings()]
     printing.outlast_readers()
+    collect_seldom()
 
 
 @app.command()

@@ -15,6 +15,7 @@ from ray import tune
 from ray.exceptions import RayError, RayTaskError
 
 from novelty_envs.documents import InputError
+from rllib_novelty.collecting import collect_seldom
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.experiments.mailbox import Mailbox
 from rllib_novelty.runs import visits
@@ -54,6 +55,7 @@ class Worker(tune.Trainable):
         return tune.PlacementGroupFactory(cls.bundles[config[TRIAL]])
 
     def setup(self, config: dict[str, Any]) -> None:
+        collect_seldom()
         self._algorithm: Any = None
         self.reset_config(config)
 
