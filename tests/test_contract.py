@@ -233,7 +233,8 @@ def test_drawn_environments_give_what_a_plain_loop_over_their_log_gives(
 def test_agents_that_rllib_lists_from_a_set_are_numbered_alike_in_every_process():
     code = (
         "import odd_envs; from novelty_envs.outside.task import agent_names; "
-        "env = odd_envs.mixed_ends_in_rllibs_wrapper(); print(''.join(env.possible_agents), ''.join(agent_names(env)))"
+        "env = odd_envs.mixed_ends_in_rllibs_wrapper(); "
+        "print(''.join(env.possible_agents), ''.join(agent_names(env)))"
     )
     listed, numbered = zip(
         *(
