@@ -14,7 +14,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from pettingzoo import ParallelEnv
 
-CAP = 6 * 10**9  # bytes
+CAP = 12 * 10**9  # bytes. It counts memory that is reserved and never touched too, which is about half
 
 
 class Noise(ParallelEnv):

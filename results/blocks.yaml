@@ -60,5 +60,7 @@ mappo-pass: grid/pass --set ppo.critic=central --set ppo.share_weights=true --se
 foraging-no-bonus: foraging --grid scheme=none --set stop_at_success=0.9
 by-entry-kitchens: results/by-entry.yaml --set sharing=sum --grid env=overcooked/small-coor,overcooked/narrow-counter,overcooked/more-exchange
 by-entry-2m_vs_1z: results/by-entry.yaml --set env=smac-sim/2m_vs_1z --set steps=1e6
+robust-2m_vs_1z-sum: results/robust.yaml --set env=smac-sim/2m_vs_1z --set sharing=sum --set steps=1e6
+robust-3m-sum: results/robust.yaml --set env=smac-sim/3m --set sharing=sum --set steps=3e6 --grid seed=0,1,2
 robust-8m: results/robust.yaml --set env=smac-sim/8m --set steps=1e6 --grid seed=0,1,2
 robust-warehouse: results/robust.yaml --set env=rware:rware-tiny-2ag-v2 --set stop_at_success=null --set steps=1e6 --grid seed=0,1,2

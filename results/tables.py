@@ -1,16 +1,21 @@
-"""Rewrites the tables of docs/results.md from the archives here:  python results/tables.py"""
+"""Rewrites the tables of docs/results.md and of README.md here, and the results' figure, from the archives.
+
+python results/tables.py
+"""
 
 import re
 from pathlib import Path
 
 import pandas as pd
 
+import overview
 from archive import HERE, unpacked
 from rllib_novelty.analysis.formats import as_markdown
 from rllib_novelty.analysis.grouping import Group, find_runs, group_runs
 from rllib_novelty.cli.printing import in_millions
 
-PAGE = HERE.parent / "docs/results.md"
+PAGES = HERE.parent / "docs/results.md", HERE / "README.md"
+PICTURE = HERE.parent / "docs/pictures/recipes.png"
 CELL = ["env", "sharing", "scheme"]
 
 
@@ -29,7 +34,8 @@ def _row(group: Group) -> dict[str, str]:
         "with": ", ".join(f"{key}={group.settings[key]}" for key in group.named_by if key not in CELL),
         "final return": _with_error(returns.mean(), returns.sem()),
         "solved": f"{sum(map(bool, solved))} of {len(solved)}",
-        "at M steps, by seed": in_millions(solved) * any(solved),
+        "at M steps, by seed": in_millions(solved) if any(solved) else "",
+        "M steps": f"{config.steps / 1e6:g}",
     }
 
 
@@ -63,31 +69,35 @@ def sections(root: Path) -> dict[str, str]:
             rows += [{"block": folder.name} | _row(group) for group in group_runs(runs)]
         seconds += [run.metrics["seconds"].iloc[-1] for run in runs]
     table = pd.DataFrame(rows)
-    in_table_1, robust, ablated = (
-        table["block"].str.startswith(name) for name in ("table-1", "robust", "ablation")
+    in_table_1, robust, ablated, by_entry = (
+        table["block"].str.startswith(name) for name in ("table-1", "robust", "ablation", "by-entry")
     )
-    solving = ["solved", "at M steps, by seed", "final return"]
+    solving = ["M steps", "solved", "at M steps, by seed", "final return"]
     return {
+        "overview": as_markdown(overview.table(overview.side_by_side(root))),
         "table-1": as_markdown(_beside_published(table[in_table_1])),
         "robust": as_markdown(table.loc[robust, ["env", "sharing", *solving]].sort_values("env", kind="stable")),
-        "no-harm": as_markdown(pd.DataFrame(no_harm)) if no_harm else "",
+        "no-harm": as_markdown(pd.DataFrame(no_harm)),
         "ablation": as_markdown(table.loc[ablated, ["env", "with", *solving]]),
-        "others": as_markdown(table.loc[~(in_table_1 | robust | ablated), (table != "").any()]),
+        "by-entry": as_markdown(table.loc[by_entry, [*CELL, *solving]]),
+        "others": as_markdown(table.loc[~(in_table_1 | robust | ablated | by_entry), (table != "").any()]),
         "cost": f"These {len(seconds)} runs took {sum(seconds) / 3600:.1f} core-hours of training.\n",
     }
 
 
-def filled(root: Path) -> str:
-    """The page's text, with each section between its `<!-- NAME -->` and the next `<!-- end -->`."""
+def filled(root: Path) -> dict[Path, str]:
+    """Each page's text, with each section between its `<!-- NAME -->` and the next `<!-- end -->`."""
     texts = sections(root)
-    return re.sub(
-        r"<!-- (\S+) -->.*?<!-- end -->",
-        lambda found: f"<!-- {found[1]} -->\n{texts[found[1]]}\n<!-- end -->",
-        PAGE.read_text(encoding="utf-8"),
-        flags=re.DOTALL,
-    )
+
+    def section(found: re.Match) -> str:
+        return f"<!-- {found[1]} -->\n{texts[found[1]]}\n<!-- end -->"
+
+    marked = re.compile(r"<!-- (\S+) -->.*?<!-- end -->", re.DOTALL)
+    return {page: marked.sub(section, page.read_text(encoding="utf-8")) for page in PAGES}
 
 
 if __name__ == "__main__":
     with unpacked() as blocks:
-        PAGE.write_text(filled(blocks), encoding="utf-8")
+        for page, text in filled(blocks).items():
+            page.write_text(text, encoding="utf-8")
+        overview.draw(overview.side_by_side(blocks), PICTURE)

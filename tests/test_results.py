@@ -13,7 +13,7 @@ from cases import DATA, ROOT
 from redraw import reports
 from rllib_novelty import read_run
 from rllib_novelty.cli import app
-from tables import PAGE, filled
+from tables import filled
 
 BLOCKS = YAML().load(ROOT / "results/blocks.yaml")
 
@@ -43,9 +43,9 @@ def test_a_blocks_command_is_accepted_and_its_archive_holds_every_trial(root, tm
 
 
 def test_the_pages_tables_follow_from_the_archives(root):
-    page = PAGE.read_text(encoding="utf-8")
-    assert "<!-- table-1 -->" in page
-    assert page == filled(root), "run results/tables.py, and then read the page's claims"
+    for page, text in filled(root).items():
+        assert "<!-- end -->" in text
+        assert page.read_text(encoding="utf-8") == text, "run results/tables.py, and then read the page's claims"
 
 
 def test_a_figure_takes_its_runs_from_any_block_and_a_control_stands_alone(root):

@@ -76,7 +76,7 @@ class BetaFit(NamedTuple):
 
 
 def fit_beta(counts: Sequence[float] | np.ndarray, first: int = 1, last: int | None = None) -> BetaFit | None:
-    """`log N_k = beta * log k + alpha` by least squares, where `counts[k - 1]` is N_k.
+    """Fit how fast visits grow: `log N_k = beta * log k + alpha` by least squares, where `counts[k - 1]` is N_k.
 
     Iterations before the first visit are left out. None if fewer than three remain.
     """

@@ -63,7 +63,7 @@ class Policy:
 
 
 def load_policy(folder: str | Path, seed: int = 0, *, trust_code: bool = False) -> Policy:
-    """From a trial's newest checkpoint. `seed` is for sampling actions.
+    """Load the team's policies from a trial's newest checkpoint. `seed` is for sampling their actions.
 
     It runs no code from the folder, except a network of a user's own, and that only with `trust_code`.
     """

@@ -41,7 +41,7 @@ def play(
     seed: int = 0,
     trust_code: bool = False,
 ) -> pd.DataFrame:
-    """A row for each episode. `gif` shows the first.
+    """Play a trial's saved policies, and return a row for each episode. `gif` names a file for the first one.
 
     A run on an environment of a user's own holds or names Python code, which is run only with `trust_code`.
     """

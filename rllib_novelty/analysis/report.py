@@ -53,7 +53,7 @@ TABLES: dict[str, Callable[[Sequence[Group]], pd.DataFrame]] = {
 
 
 def _clear(out: Path) -> None:
-    """Of what an earlier report wrote, which this one may have no match for."""
+    """Deletes what an earlier report wrote, which this one may have no match for."""
     for folder, names, kinds in (
         ("figures", CURVES | DETAILS, "png|pdf"),
         ("tables", TABLES, "|".join(formats.FORMATS)),

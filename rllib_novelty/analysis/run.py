@@ -17,6 +17,8 @@ from rllib_novelty.runs import checkpoint, metrics, record, solving, visits
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """One trial as its folder holds it: its settings, its status, and a row of `metrics` for each iteration."""
+
     name: str
     config: TrialConfig
     status: str
@@ -111,7 +113,7 @@ def _rows_due(folder: Path, held: record.Record) -> int:
 
 
 def read_run(folder: str | Path) -> Run:
-    """A trial's settings, status and metrics. It may be unfinished, failed, or still running."""
+    """Read a trial's folder. The trial may be unfinished, failed, or still running."""
     return read_roles(folder)[0]
 
 

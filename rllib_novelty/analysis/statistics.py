@@ -33,7 +33,7 @@ def interquartile_mean(values: np.ndarray) -> tuple[float, float, float]:
 
 
 def chance_to_beat(ones: np.ndarray, others: np.ndarray) -> float:
-    """That a random one of `ones` is above a random one of `others`. A tie counts half."""
+    """The chance that a random one of `ones` is above a random one of `others`. A tie counts half."""
     return float(1 + np.sign(np.subtract.outer(ones, others)).mean()) / 2 if len(ones) and len(others) else math.nan
 
 
@@ -47,12 +47,12 @@ def chance_to_be_sooner(ones: Sequence[Run], others: Sequence[Run]) -> float:
 
 
 def median_steps(runs: Sequence[Run]) -> float:
-    """To being solved, with the unsolved last. Infinite unless more than half are solved."""
+    """The median steps until solved, with the unsolved last. Infinite unless more than half are solved."""
     return float(np.median([run.solved_at or math.inf for run in runs]))
 
 
 def steepest_fit(run: Run) -> tuple[BetaFit, np.ndarray] | None:
-    """Of the agent whose bottleneck count grows fastest over the whole run, and that agent's counts."""
+    """The fit of the agent whose bottleneck count grows fastest over the whole run, and that agent's counts."""
     team = run.of_agents("bottleneck_visits").to_numpy(float).T
     return max(
         ((fit, counts) for counts in team if (fit := fit_beta(counts))), key=lambda pair: pair[0], default=None

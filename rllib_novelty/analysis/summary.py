@@ -18,16 +18,18 @@ def as_cell(value: Any) -> Any:
 def summarise(runs: Sequence[Run]) -> pd.DataFrame:
     """A row for each scheme, and for each value of any other setting that varies. Only seeds are averaged."""
     place = {run: index for index, run in enumerate(runs)}
-    grouped = [sorted(group.runs, key=place.__getitem__) for group in group_runs(runs)] if runs else []
+    groups = group_runs(runs) if runs else []
+    grouped = [sorted(group.runs, key=place.__getitem__) for group in groups]
     grouped.sort(key=lambda group: (group[0].variant_place, place[group[0]]))
     settings = [group[0].config.settings() for group in grouped]
     if any(run.variant for run in runs):
-        keys = [key for key in group_runs(runs)[0].named_by if key != "variant" and _varies(key, settings)]
-        return _table(
-            ["variant", *keys],
-            [{"variant": group[0].variant} | own for group, own in zip(grouped, settings, strict=True)],
-            grouped,
-        )
+        task_of = {run: group.settings["env"] for group in groups for run in group.runs}  # without its folder
+        keys = [key for key in groups[0].named_by if key != "variant" and _varies(key, settings)]
+        named = [
+            own | {"variant": group[0].variant, "env": task_of[group[0]]}
+            for group, own in zip(grouped, settings, strict=True)
+        ]
+        return _table(["variant", *keys], named, grouped)
     keys = [
         key
         for key in dict.fromkeys(key for own in settings for key in own)

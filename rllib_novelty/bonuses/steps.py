@@ -12,7 +12,10 @@ Losses = dict[str, float | None]  # the same names for every batch; None where t
 
 @dataclass(frozen=True)
 class Steps:
-    """Each distinct observation is stored once, as a row; the steps name rows."""
+    """One agent's steps in one batch, as an estimator gets them.
+
+    Each distinct observation is stored once, as a row of `observations`, and the steps refer to it by its number.
+    """
 
     observations: np.ndarray  # [row, size] float32
     before: np.ndarray  # [time, env] int32: the row that the agent acted on

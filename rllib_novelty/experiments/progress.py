@@ -56,7 +56,7 @@ class Progress:
     def __enter__(self) -> Self:
         self._console.print(
             f"Trials to run: {len(self._jobs) - len(self._ended)} of {len(self._jobs)}. "
-            "The first run after installing also compiles for about half a minute.",
+            "The first run after installing also compiles for some seconds.",
             highlight=False,
             soft_wrap=True,
         )

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Study:
+    """What `train` returns: the runs of all the trials of one config."""
+
     out: str  # the folder or URI that holds a folder for each trial
     runs: list[Run]  # one for each point of the grid. Points that cannot differ have the same folder
 

@@ -46,7 +46,7 @@ def build_algorithm(settings: dict[str, Any]) -> IPPO:
 
 
 class NoveltyTrainable(tune.Trainable):
-    """For a `tune.Tuner` of one's own, whose `param_space` has the keys of a config file.
+    """One trial as a Trainable for your own `tune.Tuner`, whose `param_space` has the keys of a config file.
 
     It reports the newest row of metrics every ten iterations, and stops by `steps` and `stop_at_success`. With one
     more key, `out`, each trial also leaves a run folder in that folder, which must be an absolute path.

@@ -23,7 +23,7 @@ class Part(Document):
 
 
 def _leaves(space: Any, path: list) -> Iterator[tuple[Part, Any, Any]]:
-    """With their bounds."""
+    """Yields each leaf of a nested space, with its lower and upper bound."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, inner in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
             if [*path, key] != [MASK]:
@@ -86,7 +86,7 @@ class Agent(Document):
         return np.flatnonzero((np.array(self.scale) == 1) & (np.array(self.shift) == 0) & ~is_one_hot).tolist()
 
     def write(self, observation: Any, row: np.ndarray) -> None:
-        """Flattened and not yet scaled, to the start of `row`."""
+        """Writes the observation to the start of `row`, flattened and not yet scaled."""
         column = 0
         for part in self.parts:
             value = observation
@@ -111,7 +111,7 @@ class Agent(Document):
             column += part.size
 
     def mask(self, observation: Any, info: Any) -> np.ndarray | None:
-        """From the observation, or else from the info. None where there is none."""
+        """The action mask, from the observation or else from the info. None where there is none."""
         given = observation.get(MASK) if isinstance(observation, Mapping) else None
         if given is None and (given := info.get(MASK) if isinstance(info, Mapping) else None) is None:
             return None

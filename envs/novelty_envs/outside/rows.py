@@ -20,7 +20,7 @@ def _bits(seen: np.ndarray) -> np.ndarray:
 
 
 def view_size(agents: Sequence[Agent], adapter: Adapter, sources: user_code.Sources, observations: Mapping) -> int:
-    """Of what novelty sees, where that is not the whole observation. `observations` are any real ones."""
+    """The size of what novelty sees, where that is not the whole observation. `observations` are any real ones."""
     if not adapter.view_function:
         return max(len(agent.columns(adapter.novelty_view)) for agent in agents) if adapter.novelty_view else 0
     view = user_code.load(adapter.view_function, sources)
@@ -75,7 +75,7 @@ class Rows:
         )
 
     def write(self, number: int, observation: Any, info: Any, row: np.ndarray, acts: bool = True) -> None:
-        """To a row that starts as zeros, and is for `finish`. A mask is read only if the agent `acts` again."""
+        """Writes into a row of zeros, which `finish` then scales. A mask is read only if the agent `acts` again."""
         agent = self.agents[number]
         agent.write(observation, row)
         mask = agent.mask(observation, info) if acts else None
