@@ -104,5 +104,5 @@ class ParallelView(ParallelEnv):
 def parallel_env(
     name_or_map_file: str | Path, render_mode: str | None = "rgb_array", **env_config: Any
 ) -> ParallelEnv:
-    """Make a PettingZoo environment from a built-in name, a map or a layout. Its agents are `agent_0`, `agent_1`, ..."""
+    """Make a PettingZoo environment from a name, a map or a layout, with agents `agent_0`, `agent_1`, ..."""
     return ParallelView(load_task(name_or_map_file, env_config), render_mode)

@@ -105,11 +105,9 @@ class _Compiled(torch.autograd.Function):
         normalise, steps, wants_gradient = arguments[4:]
         (length, num_envs), gru = steps[0].shape, Gru(weight, bias, head, normalise)
         states, outputs = aligned(length, num_envs, head.shape[1]), aligned(length, num_envs, len(head))
-        ctx.gru, ctx.kept = (
-            gru,
-            (projected, steps, states, gru.room_for_gates(length if wants_gradient else 1, num_envs)),
-        )
-        gru.run(*ctx.kept, outputs)
+        gates = gru.room_for_gates(length if wants_gradient else 1, num_envs)
+        ctx.gru, ctx.kept = gru, (projected, steps, states, gates)
+        gru.run(projected, steps, states, gates, outputs)
         ctx.mark_non_differentiable(given := torch.from_numpy(states))
         ctx.set_materialize_grads(False)
         return torch.from_numpy(outputs), given
