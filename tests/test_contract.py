@@ -12,10 +12,12 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
 import odd_envs
 from cases import figures
 from novelty_envs.batched import TERMINATED, TIME_LIMIT
+from novelty_envs.outside.task import agent_names
 from rllib_novelty import InputError, check, dry_run
 from rllib_novelty.connectors import columns
 
@@ -246,3 +248,12 @@ def test_agents_that_rllib_lists_from_a_set_are_numbered_alike_in_every_process(
         strict=True,
     )
     assert len(set(listed)) == 2 and set(numbered) == {b"p0p1"}
+
+
+def test_agents_that_stand_only_in_a_set_are_numbered_by_name():
+    class OldStyle(MultiAgentEnv):
+        def __init__(self):
+            self._agent_ids = {f"p{number}" for number in range(12)}
+            super().__init__()
+
+    assert agent_names(OldStyle()) == [f"p{number}" for number in range(12)]

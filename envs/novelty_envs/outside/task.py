@@ -49,10 +49,13 @@ def space_of(env: Any, kind: str, name: Any) -> spaces.Space:
 
 
 def agent_names(env: Any) -> list:
-    """In an order that is the same in every process.
+    """The agents' names, in an order that is the same in every process.
 
     RLlib lists the agents of its PettingZoo wrapper, and of any environment that has `_agent_ids`, from a set.
     """
+    wrapped = list(getattr(getattr(env, "par_env", None), "possible_agents", ()))
+    if set(wrapped) == set(env.possible_agents):
+        return wrapped
     if getattr(env, "_agent_ids", None):
         return sorted(env.possible_agents, key=lambda name: (len(str(name)), str(name)))
     return list(env.possible_agents)
