@@ -60,7 +60,8 @@ def reporting(scratch: str) -> float:
 def in_checkout(checkout: Path, job: str, scratch: str) -> float:
     """The processor seconds that one of the functions above takes with that checkout's code."""
     paths = {"PYTHONPATH": f"{checkout}{os.pathsep}{checkout / 'envs'}", "OMP_NUM_THREADS": "1"}
-    output = subprocess.check_output([sys.executable, __file__, job, scratch], env=os.environ | paths, text=True)
+    command = [sys.executable, __file__, job, scratch]  # Ray's workers import from the working directory too
+    output = subprocess.check_output(command, env=os.environ | paths, cwd=checkout, text=True)
     return float(output.split()[-1])
 
 

@@ -12,14 +12,18 @@ from numba import njit
 from numba.extending import register_jitable
 
 
-def compiled(function: Callable | None = None, **options: Any) -> Any:
-    """For a function that Python calls: `numba.njit`, with its cache wherever one can be written."""
+def compiled(function: Callable | None = None, *, allocates: bool = True, **options: Any) -> Any:
+    """For a function that Python calls: `numba.njit`, with its cache wherever one can be written.
+
+    One that makes no array can say so, and then spends no time on counting references to those that it is given.
+    """
+    options |= {"no_cfunc_wrapper": True, "_nrt": allocates}
 
     def decorate(function: Callable) -> Any:
         try:
-            return njit(cache=True, no_cfunc_wrapper=True, **options)(function)
+            return njit(cache=True, **options)(function)
         except RuntimeError:  # a read-only install and no writable home: each process then compiles for itself
-            return njit(no_cfunc_wrapper=True, **options)(function)
+            return njit(**options)(function)
 
     return decorate(function) if function else decorate
 
@@ -27,9 +31,9 @@ def compiled(function: Callable | None = None, **options: Any) -> Any:
 def helper(function: Callable | None = None, **options: Any) -> Any:
     """For a function that kernels call. It is compiled into them, and stays plain Python for anyone else.
 
-    It must not have the `reassoc` or `arcp` flag. A caller that was just compiled uses the function's own machine
-    code, and one from the cache uses a copy that was optimised a second time. With those flags the two round
-    differently, and one seed would give two runs.
+    It cannot make an array. Nor may it have the `reassoc` or `arcp` flag. A caller that was just compiled uses the
+    function's own machine code, and one from the cache uses a copy that was optimised a second time. With those
+    flags the two round differently, and one seed would give two runs.
     """
-    decorate = register_jitable(**{"fastmath": False, "error_model": "numpy"} | options)
+    decorate = register_jitable(**{"fastmath": False, "error_model": "numpy", "_nrt": False} | options)
     return decorate(function) if function else decorate

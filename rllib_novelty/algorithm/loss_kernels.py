@@ -11,7 +11,7 @@ from novelty_envs.compiling import compiled
 from rllib_novelty.algorithm.loss import HUBER_DELTA
 
 
-@compiled(error_model="numpy")
+@compiled(allocates=False, error_model="numpy")
 def policy_loss(
     log_p: np.ndarray,
     p: np.ndarray,
@@ -53,14 +53,14 @@ def sort_by_row(rows: np.ndarray, targets: np.ndarray, num_rows: int) -> tuple[n
     return bounds, ordered
 
 
-@compiled
+@compiled(allocates=False)
 def _deal(rows: np.ndarray, targets: np.ndarray, places: np.ndarray, ordered: np.ndarray) -> None:
     for sample in range(len(rows)):
         ordered[places[rows[sample]]] = targets[sample]
         places[rows[sample]] += 1
 
 
-@compiled(fastmath={"contract", "reassoc", "nsz"})
+@compiled(allocates=False, fastmath={"contract", "reassoc", "nsz"})
 def value_loss(
     values: np.ndarray,
     old_values: np.ndarray,

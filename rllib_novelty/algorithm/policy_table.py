@@ -58,7 +58,7 @@ class PolicyTables:
 # or numba would check each for being negative.
 
 
-@compiled
+@compiled(allocates=False)
 def _number(
     bits: np.ndarray, which: np.ndarray, known: np.ndarray, slots: np.ndarray, sizes: np.ndarray, rows: np.ndarray
 ) -> bool:
@@ -89,7 +89,7 @@ def _number(
     return has_grown
 
 
-@compiled(error_model="numpy")
+@compiled(allocates=False, error_model="numpy")
 def softmax(table: np.ndarray, rows: np.ndarray, mask_start: int, mask_stop: int, start: int, stop: int) -> None:
     """Turn `table[start:stop]` from logits into probabilities, under the masks in `rows`."""
     for row in range(start, stop):
@@ -106,7 +106,7 @@ def softmax(table: np.ndarray, rows: np.ndarray, mask_start: int, mask_stop: int
             table[row, action] /= total
 
 
-@compiled
+@compiled(allocates=False)
 def draw(probabilities: np.ndarray, rows: np.ndarray, uniforms: np.ndarray, actions: np.ndarray) -> None:
     """Samples an action for each of `rows` [agent, env], by inverting its distribution at `uniforms`."""
     for agent in range(len(rows)):

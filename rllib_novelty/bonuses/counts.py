@@ -91,7 +91,7 @@ def earlier_visits(sequence: np.ndarray, oldest: np.ndarray, position: np.ndarra
     return np.ascontiguousarray(visits)
 
 
-@compiled
+@compiled(allocates=False)
 def _slide(
     sequence: np.ndarray, oldest: np.ndarray, position: np.ndarray, tally: np.ndarray, visits: np.ndarray
 ) -> None:

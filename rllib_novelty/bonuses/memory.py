@@ -50,7 +50,7 @@ class EpisodeMemory:
         self._state = state
 
 
-@compiled
+@compiled(allocates=False)
 def _lay_out(
     number: np.ndarray,
     before: np.ndarray,

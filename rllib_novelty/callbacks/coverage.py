@@ -62,7 +62,7 @@ class Revisits:
         self._running = state["running"].copy()
 
 
-@compiled
+@compiled(allocates=False)
 def _tally(
     earlier: np.ndarray,
     first: np.ndarray,

@@ -13,7 +13,7 @@ BETAS = 0.9, 0.999
 TINY = np.float32(1e-30)
 
 
-@compiled(error_model="numpy")
+@compiled(allocates=False, error_model="numpy")
 def _move(
     weights: np.ndarray, gradient: np.ndarray, moments: np.ndarray, scale: float, rate: float, epsilon: float
 ) -> None:

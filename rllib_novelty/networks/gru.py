@@ -17,7 +17,7 @@ TOGETHER = 32  # environments
 RESET, KEEP, NEW, INNER = range(4)  # what is kept of a step. INNER is the state's term in NEW, before the reset
 
 # Sums over the units vectorise only if they may be reordered.
-summing_kernel = compiled(fastmath={"contract", "nsz", "reassoc"}, error_model="numpy")
+summing_kernel = compiled(allocates=False, fastmath={"contract", "nsz", "reassoc"}, error_model="numpy")
 
 # The gates of the last pass. The system takes a third as long to clear new memory for them as the pass takes.
 _spare: dict[tuple[int, ...], np.ndarray] = {}

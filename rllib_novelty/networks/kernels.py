@@ -21,7 +21,7 @@ F = np.float32
 Layers = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 # No flag that assumes finite numbers: a NaN has to reach the loss, where it is reported.
-kernel = compiled(fastmath={"contract", "nsz"}, error_model="numpy")
+kernel = compiled(allocates=False, fastmath={"contract", "nsz"}, error_model="numpy")
 part = helper(fastmath={"contract", "nsz"})
 
 

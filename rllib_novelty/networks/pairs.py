@@ -6,10 +6,13 @@ import numpy as np
 import torch
 from torch import nn
 
+from novelty_envs.compiling import compiled
 from rllib_novelty.networks.blocks import BLOCK
-from rllib_novelty.networks.kernels import F, kernel, part
+from rllib_novelty.networks.kernels import F
 from rllib_novelty.networks.mlp import initialise
 from rllib_novelty.networks.relu import HIDDEN, RELU_GAIN
+
+kernel = compiled(fastmath={"contract", "nsz"}, error_model="numpy")
 
 
 class PairNetwork(nn.Module):
@@ -45,7 +48,7 @@ class _Compiled(torch.autograd.Function):
         return *map(torch.from_numpy, _backward(*ctx.kept, gradients[0].contiguous().numpy())), None, None
 
 
-@part
+@kernel
 def _pair_units(left: np.ndarray, right: np.ndarray, lefts: np.ndarray, rights: np.ndarray) -> np.ndarray:
     units = np.empty((len(lefts), HIDDEN), F)
     for pair in range(len(lefts)):

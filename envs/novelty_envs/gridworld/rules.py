@@ -60,7 +60,7 @@ class State(NamedTuple):
     milestones_reached: np.ndarray  # [env]
 
 
-@helper
+@helper(forceinline=True)
 def _observe(position: np.ndarray, state: State, env: int, observations: np.ndarray) -> None:
     for agent in range(len(observations)):
         cell = np.uint32(state.cells[env, agent])
@@ -74,7 +74,7 @@ def observe(position: np.ndarray, state: State, observations: np.ndarray) -> Non
         _observe(position, state, env, observations)
 
 
-@compiled
+@compiled(allocates=False)
 def reset(
     starts: np.ndarray,
     position: np.ndarray,
@@ -93,7 +93,7 @@ def reset(
             outcomes[env] = RUNNING
 
 
-@compiled
+@compiled(allocates=False)
 def step(
     plain_rules: tuple,
     plain_state: tuple,
