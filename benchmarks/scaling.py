@@ -83,7 +83,7 @@ def gridworld() -> bool:
 
 def overcooked() -> bool:
     kitchen = {"env": "overcooked/small-coor", "sharing": "sum"}
-    flat = memory_is_flat(kitchen, 400)
+    flat = memory_is_flat(kitchen, 400) and memory_is_flat(kitchen | {"recipe": "robust"}, 400)
     for name in ("distance", "reachability", "e3b"):
         episodic_cost(kitchen | {"novelty.episodic": name})
     return flat
