@@ -2,8 +2,8 @@
 
     python results/redraw.py [--out FOLDER] [NAME...]
 
-Each preset of the paper gets a report on its trials, from whichever blocks hold them. A block with runs that belong
-to no such preset, as the controls do, gets a report of its own.
+Each preset of the paper gets a report on its trials, from whichever blocks hold them and at those blocks' budgets.
+A control, or a block with runs that belong to no such preset, gets a report of its own.
 """
 
 import argparse
@@ -22,18 +22,18 @@ PAPER = [name for name in presets() if name.startswith(("table-", "figure-")) an
 
 def _settings(trial: TrialConfig, preset: str) -> dict[str, Any]:
     """Figure 10 sets one episodic estimator beside another, so it takes runs with any."""
-    return trial.settings() | ({"novelty.episodic": None} if preset.startswith("figure-10") else {})
+    free = ("steps", "novelty.episodic") if preset.startswith("figure-10") else ("steps",)
+    return trial.settings() | dict.fromkeys(free)
 
 
 def reports(root: Path) -> dict[str, list[Run]]:
     """The runs of each report, from a folder of unpacked blocks."""
     blocks = {folder.name: find_runs([folder]) for folder in sorted(root.iterdir())}
+    candidates = [run for block, runs in blocks.items() if not block.startswith("control-") for run in runs]
     chosen = {}
     for preset in PAPER:
         trials = [_settings(trial, preset) for trial in Experiment(preset).trials]
-        chosen[preset] = [
-            run for runs in blocks.values() for run in runs if _settings(run.config, preset) in trials
-        ]
+        chosen[preset] = [run for run in candidates if _settings(run.config, preset) in trials]
     shown = {run for runs in chosen.values() for run in runs}
     return chosen | {block: runs for block, runs in blocks.items() if not shown.issuperset(runs)}
 

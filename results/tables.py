@@ -3,6 +3,8 @@
 python results/tables.py
 """
 
+import itertools
+import json
 import re
 from pathlib import Path
 
@@ -59,6 +61,23 @@ def _beside_published(ours: pd.DataFrame) -> pd.DataFrame:
     return published.merge(ours.drop(columns=["block", "with"]), on=CELL)
 
 
+def _differences() -> pd.DataFrame:
+    """From the log of differences.py. A run's last million steps are its tenth, unless it was solved before."""
+    lines = (HERE / "differences.jsonl").read_text(encoding="utf-8").splitlines()
+    rows = []
+    for control, runs in itertools.groupby(map(json.loads, lines), lambda run: run["control"]):
+        solved, success = zip(*((run["solved at"], run["success by million"][:10][-1]) for run in runs), strict=True)
+        rows.append(
+            {
+                "control": control,
+                "solved": f"{sum(map(bool, solved))} of {len(solved)}",
+                "at M steps, by seed": in_millions(solved) if any(solved) else "",
+                "success in the last million steps, by seed": " ".join(f"{rate:.0%}" for rate in success),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
 def sections(root: Path) -> dict[str, str]:
     rows, no_harm, seconds = [], [], []
     for folder in sorted(root.iterdir()):
@@ -80,6 +99,7 @@ def sections(root: Path) -> dict[str, str]:
         "no-harm": as_markdown(pd.DataFrame(no_harm)),
         "ablation": as_markdown(table.loc[ablated, ["env", "with", *solving]]),
         "by-entry": as_markdown(table.loc[by_entry, [*CELL, *solving]]),
+        "differences": as_markdown(_differences()),
         "others": as_markdown(table.loc[~(in_table_1 | robust | ablated | by_entry), (table != "").any()]),
         "cost": f"These {len(seconds)} runs took {sum(seconds) / 3600:.1f} core-hours of training.\n",
     }

@@ -1,0 +1,185 @@
+"""Controls for the paper's `hybrid` on SmallCoor without communication: our learner, made to behave as MACE's code.
+
+    python results/differences.py all-but-gru all rnd+time-limit [--seeds 0 1 2]
+
+Each word is one control, which joins names of `CHANGES` with `+`. docs/method.md lists the differences. The product
+has no key for most of them, so they are patched in for the length of a run. Each run adds a line to
+differences.jsonl, and one that is there already is not repeated.
+"""
+
+import argparse
+import dataclasses
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import torch
+
+from novelty_envs.batched import TIME_LIMIT, Description
+from novelty_envs.overcooked import env as kitchen
+from novelty_envs.overcooked.layout import Layout
+from novelty_envs.overcooked.rules import FLOOR
+from rllib_novelty import build_algorithm
+from rllib_novelty.algorithm import loss_kernels
+from rllib_novelty.algorithm.loss import HUBER_DELTA
+from rllib_novelty.bonuses import embedding, rnd
+from rllib_novelty.bonuses.trained import EMBEDDING_SIZE, LEARNING_RATE
+from rllib_novelty.connectors import advantages, columns
+from rllib_novelty.networks.adam import Adam
+from rllib_novelty.networks.recurrent import Recurrent, Sequences
+from rllib_novelty.networks.relu import ReluNetwork
+
+LOG = Path(__file__).with_name("differences.jsonl")
+SETTINGS = {"env": "overcooked/small-coor", "scheme": "hybrid", "steps": 10e6, "stop_at_success": 0.9}
+CHUNK = 10  # steps
+X_OFFSETS, INGREDIENTS = [10, 12, 14, 16, 20, 22, 32], [18, 19, 29, 30]  # entries of a cook's observation
+HALF_WIDTH = 6.5  # MACE's code takes 6 for one cook and 7 for the other, and ours has one scale for both
+
+_describe, _task_estimate, _embed = Layout.describe, advantages.task_estimate, embedding.InverseModel.embed
+
+
+def fixtures_in_own_half(terrain: np.ndarray, moves: list[int], start: int) -> list[int]:
+    """With the whole middle column, by Manhattan distance and then in reading order."""
+    width = moves[1]
+    (y, x), middle = np.divmod(np.arange(len(terrain)), width), width // 2
+    seen = np.flatnonzero((terrain != FLOOR) & ((x - middle) * (x[start] - middle) >= 0))
+    return sorted(seen.tolist(), key=lambda cell: abs(x[cell] - x[start]) + abs(y[cell] - y[start]))
+
+
+def rescaled(layout: Layout) -> Description:
+    scale = (ours := _describe(layout)).scale.copy()
+    scale[X_OFFSETS], scale[INGREDIENTS] = 1 / HALF_WIDTH, 1
+    return dataclasses.replace(ours, scale=scale)
+
+
+class MacesRnd(rnd.Rnd):
+    """The predictor's hidden layers start alike, and Adam has MACE's epsilon and clipping."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        _, first, *later, _ = self._predictor.layers(self._predictor.flat.data)
+        for layer in later:
+            layer.copy_(first)
+        self._trainer._optimizer = Adam(self._predictor.parameters(), LEARNING_RATE, epsilon=1e-5, max_norm=10)
+
+
+def one_sided_value_loss(
+    values: np.ndarray, old: np.ndarray, bounds: np.ndarray, targets: np.ndarray, clip: float, gradient: np.ndarray
+) -> float:
+    """As `loss_kernels.value_loss`, but a value that exceeds its target by over Huber's delta costs nothing."""
+    rows = torch.repeat_interleave(torch.from_numpy(np.diff(bounds)))
+    by_row, before, wanted = (
+        torch.tensor(values, requires_grad=True),
+        torch.tensor(old)[rows],
+        torch.tensor(targets),
+    )
+    free, held = (
+        torch.nn.functional.huber_loss(own, wanted, reduction="none", delta=HUBER_DELTA)
+        * (own - wanted <= HUBER_DELTA)
+        for own in (by_row[rows], by_row[rows].clamp(before - clip, before + clip))
+    )
+    (loss := torch.maximum(free, held).mean()).backward()
+    gradient[:, 0] = by_row.grad
+    return loss.item()
+
+
+def no_advantage_at_the_time_limit(
+    batch: columns.Batch, agent: int, values: columns.Values, gamma: float, lambda_: float
+) -> columns.Estimate:
+    """That step is given the reward which its critic expected."""
+    expected, rewards = values.before - gamma * values.after, list(batch[columns.REWARDS])
+    rewards[agent] = np.where(batch[columns.ENDINGS][agent] == TIME_LIMIT, expected, rewards[agent])
+    return _task_estimate(batch | {columns.REWARDS: rewards}, agent, values, gamma, lambda_)
+
+
+def in_chunks(network: Recurrent, sequences: Sequences) -> torch.Tensor:
+    """As `Recurrent.forward`, but each chunk starts from the state that it had in the batch's first epoch."""
+    projected, (length, num_envs) = network.body(sequences.inputs), sequences.rows.shape
+    if getattr(network, "whole", None) is not sequences:
+        with torch.no_grad():
+            states = network.run(projected, sequences)[1].numpy()
+        starts = np.vstack([sequences.start, *states[CHUNK - 1 : -1 : CHUNK]])
+        rows, first = (np.hstack(np.split(array, length // CHUNK)) for array in (sequences.rows, sequences.first))
+        network.whole, network.chunks = sequences, Sequences(sequences.inputs, rows, first, starts)
+    return torch.cat(network.run(projected, network.chunks)[0].split(num_envs, dim=1)).flatten(0, 1)
+
+
+@dataclasses.dataclass
+class Change:
+    patches: list[tuple[Any, str, Callable[..., Any]]]  # what holds a name, the name, and what takes its place
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+
+CHANGES = {
+    "gru": Change([(Recurrent, "forward", in_chunks)], {"ppo.recurrent": True}),
+    "no-layer-norm": Change([], {"model.layer_norm": False}),
+    "scales": Change([(Layout, "describe", rescaled)]),
+    "sight": Change([(kitchen, "_fixtures_by_distance", fixtures_in_own_half)]),
+    "rnd": Change([(rnd, "Rnd", MacesRnd), (rnd, "minibatches", lambda steps: [np.flatnonzero(steps.valid)])]),
+    "huber": Change([(loss_kernels, "value_loss", one_sided_value_loss)]),
+    "time-limit": Change([(advantages, "task_estimate", no_advantage_at_the_time_limit)]),
+}
+TOGETHER = {"all": list(CHANGES), "all-but-gru": [name for name in CHANGES if name != "gru"], "none": []}
+
+# This one is no difference from MACE, which has no embedding. The paper does not say that its own has length 1.
+CHANGES["free-length"] = Change(
+    [
+        (embedding, "build_encoder", lambda size, rng: ReluNetwork(size, 2, EMBEDDING_SIZE, rng)),
+        (embedding.InverseModel, "embed", lambda model, rows: _embed(model, rows) * EMBEDDING_SIZE**0.5),
+    ]
+)
+
+
+@contextmanager
+def applied(control: str) -> Iterator[dict[str, Any]]:
+    """Gives the settings that go with its patches."""
+    changes = [CHANGES[name] for word in control.split("+") for name in TOGETHER.get(word, [word])]
+    with ExitStack() as stack:
+        for change in changes:
+            for holder, name, replacement in change.patches:
+                stack.enter_context(patch.object(holder, name, replacement))
+        yield SETTINGS | {key: value for change in changes for key, value in change.settings.items()}
+
+
+def run(control: str, seed: int) -> dict[str, Any]:
+    start, rows = time.process_time(), []
+    with applied(control) as settings:
+        algorithm = build_algorithm(settings | {"seed": seed})
+        while not algorithm.finished:
+            rows.append(algorithm.train()["figures"])
+        algorithm.stop()
+    table = pd.DataFrame(rows)
+    steps, by_million = table["env_steps"].iloc[-1], table.groupby((table["env_steps"] - 1) // 1e6).mean()
+    return {
+        "control": control,
+        "seed": seed,
+        "solved at": int(steps) if steps < SETTINGS["steps"] else None,
+        "success by million": by_million["success_rate"].round(3).tolist(),
+        "bonus by million": [float(f"{bonus:.2g}") for bonus in by_million["agent_0/bonus"]],
+        "seconds": round(time.process_time() - start),
+    }
+
+
+def logged() -> list[dict[str, Any]]:
+    return [json.loads(line) for line in LOG.read_text(encoding="utf-8").splitlines()]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("controls", nargs="+", metavar="CONTROL")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    asked, known = parser.parse_args(), [*TOGETHER, *CHANGES]
+    if unknown := [word for control in asked.controls for word in control.split("+") if word not in known]:
+        parser.error(f"{unknown[0]} is none of {', '.join(known)}")
+    for control in asked.controls:
+        for seed in asked.seeds:
+            if not any((line["control"], line["seed"]) == (control, seed) for line in logged()):
+                result = json.dumps(run(control, seed))
+                with LOG.open("a", encoding="utf-8") as log:
+                    print(result, file=log)
