@@ -5,7 +5,6 @@ table-1-pass-mace: table-1 --set env=grid/pass --set sharing=mace
 smac-sim-3m: smac-sim-3m
 smac-sim-2m_vs_1z: smac-sim-2m_vs_1z
 smac-sim-3m-shaped: smac-sim-3m-shaped
-small-coor-6M: small-coor --set scheme=hybrid
 multi-room-mace: grid/multi-room --set sharing=mace --grid scheme=lifelong,hybrid --grid seed=0,1,2
 figure-11: figure-11 --grid seed=0,1,2
 table-1-pass-sum: table-1 --set env=grid/pass --set sharing=sum
@@ -14,7 +13,7 @@ table-1-narrow-corridor-sum: table-1 --set env=grid/pass-narrow-corridor --set s
 table-1-narrow-corridor-mace: table-1 --set env=grid/pass-narrow-corridor --set sharing=mace
 table-1-small-coor-local: table-1 --set env=overcooked/small-coor --set sharing=local --set steps=10e6 --grid seed=0,1,2
 table-1-narrow-counter-local: table-1 --set env=overcooked/narrow-counter --set sharing=local --grid seed=0,1,2
-table-1-small-coor-sum: table-1 --set env=overcooked/small-coor --set sharing=sum --grid seed=0,1,2
+table-1-small-coor-sum: table-1 --set env=overcooked/small-coor --set sharing=sum --set steps=10e6 --grid seed=0,1,2
 table-1-narrow-counter-sum: table-1 --set env=overcooked/narrow-counter --set sharing=sum --grid seed=0,1,2
 table-1-small-coor-mace: table-1 --set env=overcooked/small-coor --set sharing=mace --grid seed=0,1,2
 table-1-narrow-counter-mace: table-1 --set env=overcooked/narrow-counter --set sharing=mace --grid seed=0,1,2

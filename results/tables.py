@@ -66,7 +66,9 @@ def _differences() -> pd.DataFrame:
     lines = (HERE / "differences.jsonl").read_text(encoding="utf-8").splitlines()
     rows = []
     for control, runs in itertools.groupby(map(json.loads, lines), lambda run: run["control"]):
-        solved, success = zip(*((run["solved at"], run["success by million"][:10][-1]) for run in runs), strict=True)
+        solved, success = zip(
+            *((run["solved at"], run["success by million"][:10][-1]) for run in runs), strict=True
+        )
         rows.append(
             {
                 "control": control,
