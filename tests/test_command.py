@@ -2,6 +2,7 @@
 
 import shutil
 
+import pandas as pd
 import ray
 from typer.testing import CliRunner
 
@@ -14,6 +15,16 @@ def test_a_piped_table_keeps_each_row_on_one_line(tmp_path):
     finished = ["train", str(out / "config.yaml"), "--out", str(out), "--no-report"]
     narrow, wide = (CliRunner().invoke(app, finished, env={"COLUMNS": width}).stdout for width in ("30", "300"))
     assert narrow == wide and "ppo.recurrent" in narrow
+
+
+def test_a_task_with_no_success_rate_is_not_called_unsolved(tmp_path):
+    out = shutil.copytree(DATA / "stored/format-1-grid", tmp_path / "out")
+    finished = ["train", str(out / "config.yaml"), "--out", str(out), "--no-report"]
+    assert "solved" in CliRunner().invoke(app, finished).stdout.split()
+    for metrics in out.glob("*/metrics.csv"):
+        pd.read_csv(metrics).assign(success_rate=None).to_csv(metrics, index=False)
+    printed = CliRunner().invoke(app, finished).stdout
+    assert "solved" not in printed.split() and "adapter.success" in printed and "final return" in printed
 
 
 def test_a_ray_that_does_not_start_gives_one_line(tmp_path, monkeypatch):

@@ -96,6 +96,9 @@ def study(result: "Study") -> None:
     frame, table = result.table(), Table(box=box.SIMPLE_HEAD)
     if result.runs and (frame["finished"] == frame["seeds"]).all():
         frame = frame.drop(columns="finished")
+    is_unjudged = bool(result.runs) and frame["final_success"].isna().all() and frame["final_return"].notna().any()
+    if is_unjudged:
+        frame = frame.drop(columns=["solved", "solved_at", "final_success"])
     for column in frame:
         heading = "at M steps" if column == "solved_at" else column.replace("final_", "final ")
         table.add_column(heading, overflow="fold")
@@ -103,7 +106,10 @@ def study(result: "Study") -> None:
         table.add_row(*(_cell(frame[column], value) for column, value in row.items()))
     Console(width=None if sys.stdout.isatty() else UNFOLDED).print(table)
     beside = Path(sys.executable).with_name("tensorboard")  # its environment may not be on the user's PATH
-    print(f"Solved means {solving.SOLVED_RATE:.0%} success in {solving.SOLVED_STREAK} iterations in a row.")
+    if is_unjudged:
+        print("No success rate was logged. For your own environment, `adapter.success` says what a success is.")
+    else:
+        print(f"Solved means {solving.SOLVED_RATE:.0%} success in {solving.SOLVED_STREAK} iterations in a row.")
     print(f"Run folder:  {result.out}")
     print(f"TensorBoard: {shlex.join([str(beside) if beside.exists() else beside.name, '--logdir', result.out])}")
 
