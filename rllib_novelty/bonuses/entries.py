@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from novelty_envs.compiling import compiled
+from novelty_envs.compiling import compiled, helper
 from rllib_novelty.bonuses.features import Binned, Features
 from rllib_novelty.bonuses.setup import EstimatorSetup
 from rllib_novelty.bonuses.steps import Losses, State, Steps
@@ -95,14 +95,15 @@ class SameWalk:
         """All that it knows is in the lifelong estimator's state."""
 
 
-@compiled
+@helper(forceinline=True)
 def _features_of(
     entry: int, fine: np.ndarray, coarse: np.ndarray, singles: np.ndarray, pairs: np.ndarray, found: np.ndarray
 ) -> None:
     """Writes the numbers of the features that one entry of one row is part of: its own, then those of its pairs."""
     found[0] = singles[entry] + fine[entry]
     for slot in range(pairs.shape[1]):
-        partner, start, own_stride, other_stride = pairs[entry, slot]
+        partner, start = np.uint32(pairs[entry, slot, 0]), pairs[entry, slot, 1]
+        own_stride, other_stride = pairs[entry, slot, 2], pairs[entry, slot, 3]
         found[slot + 1] = start + own_stride * coarse[entry] + other_stride * coarse[partner]
 
 

@@ -186,18 +186,20 @@ def observe(plain_rules: tuple, plain_state: tuple, observations: np.ndarray) ->
     rules, state = Rules(*plain_rules), State(*plain_state)
     window, counter, pot = 5, 6, 7  # places in `nearest`, after those of the four items
     nearest, offset_at = np.empty(8, np.int32), (0, 10, 16, 14, 12, 20, 22, 32)
+    shown = np.empty(len(rules.terrain), np.int32)  # [cell]: the place in `nearest` of what it has now
     observations[:] = 0
-    for agent in range(observations.shape[0]):
-        for env in range(observations.shape[1]):
+    for env in range(observations.shape[1]):
+        for cell in range(len(shown)):
+            terrain, item = rules.terrain[cell], kind_of(state.items[env, cell])
+            fixture = pot if terrain == POT else window if terrain == WINDOW else rules.dispensed[cell]
+            shown[cell] = (item or counter) if terrain == COUNTER else fixture
+        for agent in range(observations.shape[0]):
             here, held = state.cells[env, agent], state.held[env, agent]
             nearest[:] = NOBODY
             for rank in range(rules.nearby.shape[1] - 1, -1, -1):
-                cell = rules.nearby[here, rank]
-                if cell != NOBODY:
-                    terrain, what = rules.terrain[cell], rules.dispensed[cell]
-                    if terrain == COUNTER:
-                        what = kind_of(state.items[env, cell]) or counter
-                    nearest[pot if terrain == POT else window if terrain == WINDOW else what] = cell
+                if rules.nearby[here, rank] != NOBODY:
+                    reached = np.uint32(rules.nearby[here, rank])  # unsigned, so that numba checks no sign
+                    nearest[np.uint32(shown[reached])] = reached
             if held != NOTHING:
                 nearest[kind_of(held)] = here
                 observations[agent, env, 5 + kind_of(held)] = 1
