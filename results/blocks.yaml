@@ -15,7 +15,7 @@ table-1-small-coor-local: table-1 --set env=overcooked/small-coor --set sharing=
 table-1-narrow-counter-local: table-1 --set env=overcooked/narrow-counter --set sharing=local --grid seed=0,1,2
 table-1-small-coor-sum: table-1 --set env=overcooked/small-coor --set sharing=sum --set steps=10e6 --grid seed=0,1,2
 table-1-narrow-counter-sum: table-1 --set env=overcooked/narrow-counter --set sharing=sum --grid seed=0,1,2
-table-1-small-coor-mace: table-1 --set env=overcooked/small-coor --set sharing=mace --grid seed=0,1,2
+table-1-small-coor-mace: table-1 --set env=overcooked/small-coor --set sharing=mace --set steps=10e6 --grid seed=0,1,2
 table-1-narrow-counter-mace: table-1 --set env=overcooked/narrow-counter --set sharing=mace --grid seed=0,1,2
 control-80M: grid/pass --set scheme=lifelong --set steps=80e6 --grid seed=0,1,2
 control-coef: grid/pass --grid scheme=lifelong,episodic,additive --grid novelty.coef=0.1,1 --grid seed=0,1,2

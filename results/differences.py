@@ -121,11 +121,17 @@ CHANGES = {
     "no-layer-norm": Change([], {"model.layer_norm": False}),
     "scales": Change([(Layout, "describe", rescaled)]),
     "sight": Change([(kitchen, "_fixtures_by_distance", fixtures_in_own_half)]),
-    "rnd": Change([(rnd, "Rnd", MacesRnd), (rnd, "minibatches", lambda steps: [np.flatnonzero(steps.valid)])]),
+    "rnd-batch": Change([(rnd, "minibatches", lambda steps: [np.flatnonzero(steps.valid)])]),
+    "rnd-set-up": Change([(rnd, "Rnd", MacesRnd)]),
     "huber": Change([(loss_kernels, "value_loss", one_sided_value_loss)]),
     "time-limit": Change([(advantages, "task_estimate", no_advantage_at_the_time_limit)]),
 }
-TOGETHER = {"all": list(CHANGES), "all-but-gru": [name for name in CHANGES if name != "gru"], "none": []}
+TOGETHER = {
+    "all": list(CHANGES),
+    "all-but-gru": [name for name in CHANGES if name != "gru"],
+    "rnd": ["rnd-batch", "rnd-set-up"],
+    "none": [],
+}
 
 # This one is no difference from MACE, which has no embedding. The paper does not say that its own has length 1.
 CHANGES["free-length"] = Change(

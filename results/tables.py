@@ -3,9 +3,9 @@
 python results/tables.py
 """
 
-import itertools
 import json
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
@@ -64,8 +64,10 @@ def _beside_published(ours: pd.DataFrame) -> pd.DataFrame:
 def _differences() -> pd.DataFrame:
     """From the log of differences.py. A run's last million steps are its tenth, unless it was solved before."""
     lines = (HERE / "differences.jsonl").read_text(encoding="utf-8").splitlines()
-    rows = []
-    for control, runs in itertools.groupby(map(json.loads, lines), lambda run: run["control"]):
+    by_control, rows = defaultdict(list), []
+    for run in sorted(map(json.loads, lines), key=lambda run: (run["control"], run["seed"])):
+        by_control[run["control"]].append(run)
+    for control, runs in by_control.items():
         solved, success = zip(
             *((run["solved at"], run["success by million"][:10][-1]) for run in runs), strict=True
         )
