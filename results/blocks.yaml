@@ -9,7 +9,7 @@ multi-room-mace: grid/multi-room --set sharing=mace --grid scheme=lifelong,hybri
 figure-11: figure-11 --grid seed=0,1,2
 table-1-pass-sum: table-1 --set env=grid/pass --set sharing=sum
 table-1-narrow-corridor-local: table-1 --set env=grid/pass-narrow-corridor --set sharing=local
-table-1-narrow-corridor-sum: table-1 --set env=grid/pass-narrow-corridor --set sharing=sum
+table-1-narrow-corridor-sum: table-1 --set env=grid/pass-narrow-corridor --set sharing=sum --set steps=80e6
 table-1-narrow-corridor-mace: table-1 --set env=grid/pass-narrow-corridor --set sharing=mace
 table-1-small-coor-local: table-1 --set env=overcooked/small-coor --set sharing=local --set steps=10e6 --grid seed=0,1,2
 table-1-narrow-counter-local: table-1 --set env=overcooked/narrow-counter --set sharing=local --grid seed=0,1,2
