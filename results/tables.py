@@ -25,18 +25,24 @@ def _with_error(mean: float, error: float, decimals: int = 1) -> str:
     return f"{mean:.{decimals}f} ± {error:.{decimals}f}"
 
 
+def _solving(solved_at: list[int | None]) -> dict[str, str]:
+    """The two cells that say how many seeds were solved, and when."""
+    return {
+        "solved": f"{sum(map(bool, solved_at))} of {len(solved_at)}",
+        "at M steps, by seed": in_millions(solved_at) if any(solved_at) else "",
+    }
+
+
 def _row(group: Group) -> dict[str, str]:
     """The spread is a standard error, as the paper's is."""
     returns, config = pd.Series(group.finals("return_mean")), group.runs[0].config
-    solved = [run.solved_at for run in group.runs]
     return {
         "env": config.env,
         "sharing": config.sharing,
         "scheme": group.scheme,
         "with": ", ".join(f"{key}={group.settings[key]}" for key in group.named_by if key not in CELL),
         "final return": _with_error(returns.mean(), returns.sem()),
-        "solved": f"{sum(map(bool, solved))} of {len(solved)}",
-        "at M steps, by seed": in_millions(solved) if any(solved) else "",
+        **_solving([run.solved_at for run in group.runs]),
         "M steps": f"{config.steps / 1e6:g}",
     }
 
@@ -68,15 +74,12 @@ def _differences() -> pd.DataFrame:
     for run in sorted(map(json.loads, lines), key=lambda run: (run["control"], run["seed"])):
         by_control[run["control"]].append(run)
     for control, runs in by_control.items():
-        solved, success = zip(
-            *((run["solved at"], run["success by million"][:10][-1]) for run in runs), strict=True
-        )
+        last_million = [run["success by million"][:10][-1] for run in runs]
         rows.append(
             {
                 "control": control,
-                "solved": f"{sum(map(bool, solved))} of {len(solved)}",
-                "at M steps, by seed": in_millions(solved) if any(solved) else "",
-                "success in the last million steps, by seed": " ".join(f"{rate:.0%}" for rate in success),
+                **_solving([run["solved at"] for run in runs]),
+                "success in the last million steps, by seed": " ".join(f"{rate:.0%}" for rate in last_million),
             }
         )
     return pd.DataFrame(rows)
