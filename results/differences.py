@@ -34,9 +34,10 @@ from rllib_novelty.connectors import advantages, columns
 from rllib_novelty.networks.adam import Adam
 from rllib_novelty.networks.recurrent import Recurrent, Sequences
 from rllib_novelty.networks.relu import ReluNetwork
+from rllib_novelty.runs.solving import OLDEST_EPISODE, SOLVED_RATE, Streak
 
 LOG = Path(__file__).with_name("differences.jsonl")
-SETTINGS = {"env": "overcooked/small-coor", "scheme": "hybrid", "steps": 10e6, "stop_at_success": 0.9}
+SETTINGS = {"env": "overcooked/small-coor", "scheme": "hybrid", "steps": 10e6, "stop_at_success": SOLVED_RATE}
 CHUNK = 10  # steps
 X_OFFSETS, INGREDIENTS = [10, 12, 14, 16, 20, 22, 32], [18, 19, 29, 30]  # entries of a cook's observation
 HALF_WIDTH = 6.5  # MACE's code takes 6 for one cook and 7 for the other, and ours has one scale for both
@@ -157,15 +158,17 @@ def run(control: str, seed: int) -> dict[str, Any]:
     start, rows = time.process_time(), []
     with applied(control) as settings:
         algorithm = build_algorithm(settings | {"seed": seed})
+        streak = Streak(SOLVED_RATE, algorithm.trial.ppo.rollout_length)
         while not algorithm.finished:
-            rows.append(algorithm.train()["figures"])
+            rows.append(figures := algorithm.train()["figures"])
+            streak.add(figures["success_rate"], figures[OLDEST_EPISODE])
         algorithm.stop()
     table = pd.DataFrame(rows)
     steps, by_million = table["env_steps"].iloc[-1], table.groupby((table["env_steps"] - 1) // 1e6).mean()
     return {
         "control": control,
         "seed": seed,
-        "solved at": int(steps) if steps < SETTINGS["steps"] else None,
+        "solved at": int(steps) if streak.is_complete else None,
         "success by million": by_million["success_rate"].round(3).tolist(),
         "bonus by million": [float(f"{bonus:.2g}") for bonus in by_million["agent_0/bonus"]],
         "seconds": round(time.process_time() - start),
