@@ -12,11 +12,11 @@ table-1-narrow-corridor-local: table-1 --set env=grid/pass-narrow-corridor --set
 table-1-narrow-corridor-sum: table-1 --set env=grid/pass-narrow-corridor --set sharing=sum --set steps=80e6
 table-1-narrow-corridor-mace: table-1 --set env=grid/pass-narrow-corridor --set sharing=mace
 table-1-small-coor-local: table-1 --set env=overcooked/small-coor --set sharing=local --set steps=10e6 --grid seed=0,1,2
-table-1-narrow-counter-local: table-1 --set env=overcooked/narrow-counter --set sharing=local --grid seed=0,1,2
+table-1-narrow-counter-local: table-1 --set env=overcooked/narrow-counter --set sharing=local --set steps=20e6 --grid seed=0,1,2
 table-1-small-coor-sum: table-1 --set env=overcooked/small-coor --set sharing=sum --set steps=10e6 --grid seed=0,1,2
 table-1-narrow-counter-sum: table-1 --set env=overcooked/narrow-counter --set sharing=sum --set steps=20e6 --grid seed=0,1,2
 table-1-small-coor-mace: table-1 --set env=overcooked/small-coor --set sharing=mace --set steps=10e6 --grid seed=0,1,2
-table-1-narrow-counter-mace: table-1 --set env=overcooked/narrow-counter --set sharing=mace --grid seed=0,1,2
+table-1-narrow-counter-mace: table-1 --set env=overcooked/narrow-counter --set sharing=mace --set steps=20e6 --grid seed=0,1,2
 control-80M: grid/pass --set scheme=lifelong --set steps=80e6 --grid seed=0,1,2
 control-coef: grid/pass --grid scheme=lifelong,episodic,additive --grid novelty.coef=0.1,1 --grid seed=0,1,2
 control-plain-model: grid/pass --set model.layer_norm=false --set model.sines=false --grid scheme=lifelong,hybrid --grid seed=0,1,2
