@@ -28,7 +28,7 @@ figure-6: figure-6 --grid env=grid/maze,grid/pass-small-room,grid/pass-double-ro
 figure-12: figure-12 --grid novelty.window=1,10,50 --grid seed=0,1,2
 figure-10: figure-10 --grid scheme=episodic,hybrid --grid seed=0,1,2
 figure-7-more-exchange: figure-7 --set env=overcooked/more-exchange --set steps=20e6 --grid seed=0,1,2
-figure-8-more-exchange: figure-8 --set env=overcooked/more-exchange --grid seed=0,1,2
+figure-8-more-exchange: figure-8 --set env=overcooked/more-exchange --set steps=20e6 --grid seed=0,1,2
 figure-7-2m_vs_1z: figure-7 --set env=smac-sim/2m_vs_1z --grid scheme=episodic,lifelong --grid seed=0,1,2
 figure-7-3m: figure-7 --set env=smac-sim/3m --grid scheme=episodic,lifelong --grid seed=0,1,2
 figure-10-small-coor: figure-10-reachability --set env=overcooked/small-coor --grid scheme=episodic,hybrid --grid seed=0,1,2
