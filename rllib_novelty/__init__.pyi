@@ -22,7 +22,15 @@ from .experiments.study import dry_run as dry_run
 from .experiments.study import train as train
 from .experiments.trainable import NoveltyTrainable as NoveltyTrainable
 from .learners.ppo.extra_loss import ActorMinibatch as ActorMinibatch
+from .learners.ppo.happo import HappoLearner as HappoLearner
+from .learners.ppo.learner import PpoLearner as PpoLearner
+from .learners.pqn.learner import PqnLearner as PqnLearner
+from .learners.replay.learner import ReplayLearner as ReplayLearner
+from .learners.team_minibatch import TeamMinibatch as TeamMinibatch
 from .planning.paths import InputError as InputError
 from .planning.paths import env_names as env_names
+from .policies.behaviour import Behaviour as Behaviour
+from .policies.behaviour import LearnerSetup as LearnerSetup
+from .policies.behaviour import Moment as Moment
 from .stock.add_novelty import add_novelty as add_novelty
 from .stock.registration import register_envs as register_envs

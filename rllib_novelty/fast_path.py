@@ -1,7 +1,7 @@
 """The one switch between the plain code, which is there to be read and changed, and its fast twins.
 
 Part             Plain                                  Fast
-table            `Policy.act`, at every step            the actor's outputs, once for each distinct observation
+table            `Actors.act`, at every step            the actor's outputs, once for each distinct observation
 ppo_loss         `ppo_loss` over samples, by autograd   sums over equal observations, with a gradient by hand
 mlp, relu        `forward`, by autograd                 compiled passes
 gru, mingru      `Recurrent.recur`, by autograd         compiled loops over time

@@ -6,7 +6,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 KINDS = "lifelong", "episodic"
-LEARNERS = "ppo", "pqn"
+
+
+class BuiltInLearner(NamedTuple):
+    """It is named like a user's, so that reading a config imports no torch."""
+
+    builder: str
+    section: str  # of a config, which has its keys
+
+
+LEARNERS = {
+    "ppo": BuiltInLearner("rllib_novelty.learners.ppo.learner:PpoLearner", "ppo"),
+    "happo": BuiltInLearner("rllib_novelty.learners.ppo.happo:HappoLearner", "ppo"),
+    "pqn": BuiltInLearner("rllib_novelty.learners.pqn.learner:PqnLearner", "pqn"),
+    "replay": BuiltInLearner("rllib_novelty.learners.replay.learner:ReplayLearner", "replay"),
+    "cds": BuiltInLearner("rllib_novelty.methods.cds:Cds", "replay"),
+    "maven": BuiltInLearner("rllib_novelty.methods.maven:Maven", "replay"),
+}
+TEAM_BONUSES = {"eoi": "rllib_novelty.methods.eoi:Eoi", "laies": "rllib_novelty.methods.laies:Laies"}
 
 
 class Scheme(NamedTuple):
@@ -44,7 +61,7 @@ SHARINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 class BuiltIn(NamedTuple):
     """An estimator. It is named like a user's, so that reading a config imports no torch."""
 
-    builder: str  # in `bonuses/estimators/`. It takes an `EstimatorSetup`
+    builder: str  # in `bonuses/estimators/`, unless it has a package. It takes an `EstimatorSetup`
     counts: bool = False  # it needs observations that can be counted
     remembers: bool = False  # it keeps the whole observations of the running episodes
 
@@ -57,6 +74,7 @@ ESTIMATORS = {
         "icm": BuiltIn("icm:Icm"),
         "noveld": BuiltIn("rnd:NovelD"),
         "ngu": BuiltIn("ngu:LifelongModulator"),
+        "simhash": BuiltIn("rllib_novelty.methods.simhash:SimHash"),
     },
     "episodic": {
         "first-visit": BuiltIn("counts:first_visits", counts=True),
@@ -72,7 +90,7 @@ ESTIMATORS = {
 
 # A recipe is a set of defaults, which any key overrides.
 RECIPES: dict[str, dict[str, Any]] = {
-    "paper": {"pqn.bonus_weight": None},
+    "paper": {"pqn.bonus_weight": None, "replay.bonus_weight": None},
     "robust": {
         "novelty.lifelong": "entry-count",
         "novelty.episodic": "entry-first-visit",
@@ -94,6 +112,26 @@ RECIPES: dict[str, dict[str, Any]] = {
         "model.memory": "mingru",
         "model.symlog": True,
     },
+}
+
+# The published methods' own settings, as their authors' code has them. docs/methods/baselines.md has the formulas.
+METHODS: dict[str, dict[str, Any]] = {
+    "eoi": {"estimator_config.sharpness": 0.2},
+    "cds": {
+        "estimator_config.beta": 0.05,
+        "estimator_config.beta1": 0.5,
+        "estimator_config.beta2": 1.0,
+        "estimator_config.l1_weight": 0.1,
+        "replay.agent_index": False,
+    },
+    "maven": {"estimator_config.mi_weight": 0.001, "model.latent_size": 16},
+    "laies": {"estimator_config.largest_effect": 0.006},
+}
+# Each is also a recipe: `robust`'s learner, with that method as its one way to explore.
+RECIPES |= {
+    name: RECIPES["robust"]
+    | {"scheme": "none", "ppo.kept_wins": 0, "learner" if name in LEARNERS else "novelty.team": name}
+    for name in METHODS
 }
 # Where an action has real numbers. Their entropy is a sum with no upper bound, and a step moves their mean further.
 ROBUST_FOR_REALS = {"ppo.entropy_coef": 0.001, "ppo.lr": [[0, 6e-4], [10e6, 1.5e-4]]}

@@ -28,6 +28,8 @@ class Stream(IntEnum):
     MIXER = 11
     EXPLORING = 12
     KEPT_WINS = 13
+    OWN_NETWORKS = 14
+    TURNS = 15
 
 
 def generator(seed: int, stream: Stream, *place: int) -> np.random.Generator:
@@ -35,7 +37,10 @@ def generator(seed: int, stream: Stream, *place: int) -> np.random.Generator:
 
 
 def trial_globals(config: TrialConfig, stream: Stream, *place: int) -> AbstractContextManager:
-    """Seeds the global generators for a while, if the trial has code of a user's, which may draw from them."""
-    if not config.runs_user_code:
+    """Seeds the global generators for a while, if the trial has code that may draw from them.
+
+    That is a user's, or a published method's, which is written as a user would write it.
+    """
+    if not (config.runs_user_code or config.published_methods):
         return nullcontext()
     return seeded_globals(int(generator(config.seed, Stream.GLOBALS, stream, *place).integers(2**31)))

@@ -64,9 +64,9 @@ def build(request):
     def build(**settings):
         if settings.get("num_env_runners"):
             request.getfixturevalue("local_ray")
-        small = {
-            key: value for key, value in SMALL.items() if key != "ppo.epochs" or settings.get("learner") != "pqn"
-        }
+        is_ppo = not {"pqn", "replay", "cds", "maven"} & {settings.get("learner"), settings.get("recipe")}
+        is_ppo &= not str(settings.get("learner")).endswith(("OnPqn", "OnReplay"))
+        small = {key: value for key, value in SMALL.items() if key != "ppo.epochs" or is_ppo}
         built.append(build_algorithm(small | settings))
         return built[-1]
 

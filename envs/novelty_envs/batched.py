@@ -54,6 +54,7 @@ class Description:
     figures: tuple[str, ...] = ()  # the names of `BatchedEnv.figures`
     state_size: int = 0  # of the global state, where the task has one
     state_scale: np.ndarray | float = 1.0  # a network takes the global state times this
+    external_state: Sequence[int] = ()  # the entries of the state that are not the team's own, such as the enemies'
     agent_sizes: tuple[tuple[int, int], ...] = ()  # each one's observation and actions, if not all are of one type
     agent_kinds: tuple[str, ...] = ()  # what else tells the agents' types apart, such as a unit's kind
     floor: Floor | None = None
@@ -64,13 +65,8 @@ class Description:
     judged: bool = True  # it is known to say whether an episode succeeded. If not, see `BatchedEnv.judged`
     resumable: bool = True  # if not, `set_state` starts new episodes
     is_vector: bool = False  # a user's VectorEnv, whose step costs much the same for few environments as for many
-    row_scaling: tuple[Any, Any] = (
-        1.0,
-        0.0,
-    )  # [agent, observation]: the scale and the shift that rows already have
-    continuous: bool = (
-        False  # an action is a vector of `num_actions` numbers: a one-hot for each choice, then reals
-    )
+    row_scaling: tuple[Any, Any] = (1.0, 0.0)  # [agent, observation]: the scale and shift that rows already have
+    continuous: bool = False  # an action is a vector of `num_actions` numbers: one-hots for choices, then reals
     choices: tuple[int, ...] = ()  # the sizes of those one-hots
     action_bounds: tuple[float, float] = (-1.0, 1.0)  # of the reals, in a built-in task's PettingZoo view
     own_actions: Callable[[int, np.ndarray], Any] | None = None  # takes the place of `in_its_space`

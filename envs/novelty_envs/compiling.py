@@ -39,9 +39,8 @@ def _digest_with_imports(module: str) -> str:
         name = waiting.pop()
         if name not in sources:
             sources[name] = _source_of(name)
-            head = sources[name].partition("\n\n\n")[
-                0
-            ]  # it has the imports. Parsing the rest would delay each start
+            # The linter keeps a module's imports above its first definition. Parsing the rest would be slow.
+            head, _, _ = sources[name].partition("\n\n\n")
             waiting += [other for other in imported_by(head) if other.startswith(PACKAGES)]
     return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
 

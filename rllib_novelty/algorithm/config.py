@@ -46,9 +46,9 @@ UNCOMPARED = "trial", "algo_class", "_is_frozen", "stats_cls_lookup", "_per_modu
 
 def same_as(trial: TrialConfig) -> dict[str, str]:
     """`SAME_AS`, for the trial's learner."""
-    own = {"lr": "lr", "grad_clip": "grad_clip", "num_epochs": "epochs"} | trial.updates.in_rllibs_words
+    own = {"lr": "lr", "grad_clip": "grad_clip"} | trial.updates.in_rllibs_words
     common = {name: key for name, key in SAME_AS.items() if not key.startswith("ppo.") or key in COMMON_KEYS}
-    return common | {name: f"{trial.learner}.{key}" for name, key in own.items()}
+    return common | {name: f"{trial.section}.{key}" for name, key in own.items()}
 
 
 def own_module(agent: str, *args: Any, **kwargs: Any) -> str:
@@ -92,7 +92,7 @@ class IPPOConfig(AlgorithmConfig):
             setattr(self, name, settings[key])
         self.env, self.env_config = trial.env, dict(trial.env_config)
         self.num_envs_per_env_runner = math.ceil(trial.common.num_envs / max(trial.num_env_runners, 1))
-        minibatch_size = math.ceil(trial.batch_steps / trial.updates.minibatches)
+        minibatch_size = math.ceil(trial.batch_steps / trial.updates.num_minibatches)
         self.training(train_batch_size_per_learner=trial.batch_steps, minibatch_size=minibatch_size)
         every = trial.evaluation.every
         self.evaluation_interval = math.ceil(every / trial.batch_steps) if every else None
@@ -153,7 +153,7 @@ def _with_changes(trial: TrialConfig, changed: Mapping[str, Any]) -> TrialConfig
         raise InputError(f"train_batch_size_per_learner: {size} is not {num_envs} environments times a rollout")
     batch_steps = num_envs * keys.get("ppo.rollout_length", trial.common.rollout_length)
     if "minibatch_size" in changed:
-        keys[f"{trial.learner}.minibatches"], rest = divmod(batch_steps, changed["minibatch_size"] or batch_steps)
+        keys[f"{trial.section}.minibatches"], rest = divmod(batch_steps, changed["minibatch_size"] or batch_steps)
         if rest:
             raise InputError(
                 f"minibatch_size: {changed['minibatch_size']} does not divide the batch, {batch_steps}"

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from ray.rllib.utils.checkpoints import Checkpointable
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, EVALUATION_RESULTS
 from ray.tune import Trainable
 
+from novelty_envs.documents import InputError
 from novelty_envs.parallel import spaces_of
 from rllib_novelty.algorithm.config import IPPOConfig
 from rllib_novelty.algorithm.module import ActorCritic, RecurrentActorCritic
@@ -30,9 +31,7 @@ from rllib_novelty.cluster import ray_private
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors.columns import Batch
 from rllib_novelty.connectors.pipeline import Pipeline
-from rllib_novelty.learners.learner import Learner
-from rllib_novelty.learners.ppo.learner import PpoLearner
-from rllib_novelty.learners.pqn.learner import PqnLearner
+from rllib_novelty.learners.learner import build_learner
 from rllib_novelty.policies.actors import Actors
 from rllib_novelty.runs.checkpoint import migrated, pack, unpack
 from rllib_novelty.runs.initial import initial_checkpoint
@@ -41,7 +40,6 @@ from rllib_novelty.sampling import evaluation
 from rllib_novelty.seeding import Stream, trial_globals
 
 CHECKPOINT = "checkpoint.safetensors"
-LEARNERS: dict[str, Callable[..., Learner]] = {"ppo": PpoLearner, "pqn": PqnLearner}
 
 
 class IPPO(Algorithm):
@@ -64,7 +62,7 @@ class IPPO(Algorithm):
         logging.getLogger("ray.rllib").setLevel(config.log_level)
         self.trial: TrialConfig = config.trial
         self.description = env = self.trial.task().describe()
-        self.runners, self.learner = Runners(config), LEARNERS[self.trial.learner](self.trial, env)
+        self.runners, self.learner = Runners(config), build_learner(self.trial, env)
         users_connectors = config.build_learner_connector(*spaces_of(env)).connectors
         with trial_globals(self.trial, Stream.LEARNING):
             self.connectors = Pipeline(
@@ -87,7 +85,7 @@ class IPPO(Algorithm):
         batch = self.sample()
         with trial_globals(self.trial, Stream.LEARNING, self.batches):
             batch = self.connectors(batch, self.learner.modules, self.metrics)
-            losses = self.learner.update(batch)
+            losses = self.learner.learn_from(batch)
         self.last_batch, self.last_losses = batch, losses
         self.batches, self.seconds = self.batches + 1, self.seconds + time.perf_counter() - start
 
@@ -157,6 +155,8 @@ class IPPO(Algorithm):
     # Weights, by module: `agent_0`, `agent_1`, ..., or `shared`, or `type_0`, ..., and QMIX's `mixer`.
 
     def get_module(self, module_id: str | None = None) -> ActorCritic:
+        if self.learner.behaviour is not None:
+            raise InputError("get_module: this learner's behaviour acts for the whole team. Use `load_policy`")
         networks = self.learner.modules[module_id or self.learner.module_ids[0]]
         kind = RecurrentActorCritic if self.trial.common.recurrent else ActorCritic
         observation_space, action_space = spaces_of(self.description)

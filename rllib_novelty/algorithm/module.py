@@ -9,7 +9,10 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 
 
 class ActorCritic(TorchRLModule, ValueFunctionAPI):
-    """Where weights are shared, a batch names its `agent`. A central critic takes `team_obs`, or the `state`."""
+    """Where weights are shared, a batch names its `agent`. A central critic takes `team_obs`, or the `state`.
+
+    Networks that take a latent or a last action find those under `context`, as in a trial's batch.
+    """
 
     def setup(self) -> None:
         self.networks = self.model_config["networks"]
@@ -31,9 +34,9 @@ class ActorCritic(TorchRLModule, ValueFunctionAPI):
     def _inputs(self, network: str, batch: dict[str, Any]) -> torch.Tensor:
         layout = self.networks.policy.layout if network == "actor" else self.networks.critic_layout
         seen = batch["team_obs"] if layout.sees_team else [batch["state" if layout.sees_state else Columns.OBS]]
-        inputs = layout(
-            [rows.flatten(0, -2).cpu().numpy() for rows in seen], batch["agent"] if layout.indices else 0
-        )
+        context = batch["context"].flatten(0, -2).cpu().numpy() if layout.context_size else 0
+        agent = batch["agent"] if layout.indices else 0
+        inputs = layout([rows.flatten(0, -2).cpu().numpy() for rows in seen], agent, context)
         return torch.from_numpy(inputs).to(seen[0].device)
 
 

@@ -13,6 +13,7 @@ from rllib_novelty.bonuses.setup import EstimatorSetup
 from rllib_novelty.bonuses.steps import Estimator
 from rllib_novelty.bonuses.user_estimator import UserEstimator, UserTeamBonus
 from rllib_novelty.config.schema import Bonus
+from rllib_novelty.names import TEAM_BONUSES
 from rllib_novelty.seeding import Stream, generator
 
 OfObservations = Callable[[np.ndarray], np.ndarray]
@@ -42,6 +43,8 @@ def setup_for(kind: str, bonus: Bonus, env: Description, agent: int) -> Estimato
         config=bonus.estimator_config,
         kind=kind,
         state_size=env.state_size,
+        state_scale=env.state_scale,
+        external_state=tuple(env.external_state or range(env.state_size)),
         unbounded=tuple(part * size + entry for part in range(parts) for entry in unbounded),
         has_tight_bounds=env.has_tight_bounds,
         constant=tuple(np.flatnonzero(np.tile(env.low == env.high, parts)).tolist()),
@@ -65,4 +68,5 @@ def build_estimators(bonus: Bonus, env: Description, agent: int) -> dict[str, Es
 def build_team_bonus(bonus: Bonus, env: Description) -> UserTeamBonus:
     """It sees whole observations, as the policies do, whatever `adapter.novelty_view` says."""
     whole = replace(env, view_size=0, keys_of=None) if env.view_size else env
-    return UserTeamBonus("team", str(bonus.novelty.team), bonus.sources, setup_for("team", bonus, whole, 0))
+    name = str(bonus.novelty.team)
+    return UserTeamBonus("team", TEAM_BONUSES.get(name, name), bonus.sources, setup_for("team", bonus, whole, 0))

@@ -29,6 +29,8 @@ class EstimatorSetup:
     config: dict[str, Any] = field(default_factory=dict)  # `estimator_config`
     kind: str = "lifelong"  # or "episodic" or "team": the key that named it
     state_size: int = 0  # of the task's global state, if it has one
+    state_scale: np.ndarray | float = 1.0  # the state times this suits a network
+    external_state: tuple[int, ...] = ()  # its entries that are not the team's own, such as the enemies'. Else all
     unbounded: tuple[int, ...] = ()  # the entries that `scale` may leave outside [-1, 1]
     has_tight_bounds: bool = False  # the values of every entry are known to fill its bounds
     constant: tuple[int, ...] = ()  # the entries that cannot change
@@ -45,4 +47,5 @@ class EstimatorSetup:
         if found[0].counts and self.keys_of is None:
             raise ValueError(f"{name} counts cells, and these observations are continuous")
         module, _, builder = found[0].builder.partition(":")
-        return getattr(importlib.import_module(f"{__package__}.estimators.{module}"), builder)(self)
+        module = module if "." in module else f"{__package__}.estimators.{module}"
+        return getattr(importlib.import_module(module), builder)(self)

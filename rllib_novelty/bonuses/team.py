@@ -11,6 +11,7 @@ import torch
 from novelty_envs.batched import RUNNING, Description
 from novelty_envs.documents import InputError
 from rllib_novelty.bonuses.steps import State, Steps, as_bytes, read_only
+from rllib_novelty.networks.recurrent import Sequences
 from rllib_novelty.policies.actors import Actors
 
 TeamLosses = Mapping[str, Any]  # by name: one number or None for the team, or a list with one for each agent
@@ -40,6 +41,13 @@ class TeamSteps:
         """Likewise after it, even where the episode ended."""
         return self._state("next_state")
 
+    @cached_property
+    def masks(self) -> np.ndarray:
+        """[agent, time, env, action]: the actions that were allowed at each step."""
+        if not self._env.masked:
+            return np.broadcast_to(True, (*self.acted.shape, self._env.num_actions))
+        return np.stack([(own.observations[:, self._env.mask_columns] != 0)[own.before] for own in self.rows])
+
     def _state(self, column: str) -> np.ndarray | None:
         return read_only(self._batch[column]) if self._env.state_size else None
 
@@ -53,20 +61,21 @@ class TeamSteps:
 
         For a real number among its actions, that is its mean.
 
-        A memory plays observations [time, env, size] as that agent's episodes in this batch. It takes any others
-        as the first of an episode.
+        Observations [time, env, size] take the place of that agent's own in this batch: they have its recorded
+        memory, latent and last actions. For any others, those are zeros.
         """
         given, size = np.asarray(observations, np.float32), len(self._env.scale)
         if given.shape[-1:] != (size,):
             raise InputError(f"team.policy takes observations [..., {size}], and got {given.shape}")
         rows, policy = given.reshape(-1, size), self._actors.policies[agent]
         first, start = self.steps[agent].first, self._batch["actor_state"][agent].T
+        context = self._batch["context"][agent].reshape(first.size, -1) if policy.layout.context_size else 0
         if given.shape[:-1] != first.shape:
+            context = 0
             first, start = np.ones((1, len(rows)), bool), np.zeros((len(rows), start.shape[1]), np.float32)
         in_order = np.arange(len(rows), dtype=np.int32).reshape(first.shape)
-        outputs = policy.replay(
-            torch.from_numpy(policy.layout([rows], agent)), in_order, first.copy(), start.copy()
-        )
+        inputs = torch.from_numpy(policy.layout([rows], agent, context))
+        outputs = self._actors.replay(agent, inputs, Sequences(in_order, first.copy(), start.copy()))
         masks = torch.from_numpy(self._masks_of(agent, observations, rows))
         return policy.distribution.expected(outputs, masks).numpy().reshape(*given.shape[:-1], -1)
 

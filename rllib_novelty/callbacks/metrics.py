@@ -59,7 +59,7 @@ class TeamMetrics(RLlibCallback):
                 if value is not None and not math.isfinite(value):
                     raise FloatingPointError(
                         f"{agent}'s {name} is not finite in iteration {algorithm.batches}. "
-                        f"Try a lower {algorithm.trial.learner}.lr or novelty.coef"
+                        f"Try a lower {algorithm.trial.section}.lr or novelty.coef"
                     )
                 figures[f"{agent}/{name}"] = math.nan if value is None else value
         result[FIGURES] = figures

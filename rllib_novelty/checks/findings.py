@@ -15,7 +15,7 @@ from novelty_envs.outside.task import Outside
 from novelty_envs.user_code import is_reference, portable
 from rllib_novelty.bonuses.building import build_estimator, build_team_bonus
 from rllib_novelty.bonuses.steps import Estimator
-from rllib_novelty.checks import bonus, environment, team
+from rllib_novelty.checks import bonus, environment, learner, team
 from rllib_novelty.checks.environment import LENGTH, NUM_ENVS, Play
 from rllib_novelty.config.identity import shown
 from rllib_novelty.config.schema import TrialConfig
@@ -96,8 +96,17 @@ def _team_bonus(config: TrialConfig) -> Iterator[Finding]:
 
 
 def _extra_loss(config: TrialConfig) -> Iterator[Finding]:
-    trials = {"it gives one number, with a finite gradient": partial(team.take_a_step, config)}
+    trials = {"it gives one number, with a finite gradient": partial(learner.check_seeding, config)}
     yield from _tried(f"ppo.extra_loss: {portable(config.ppo.extra_loss)}", trials)
+
+
+def _learner(config: TrialConfig, key: str) -> Iterator[Finding]:
+    """`key` names the learner, or its mixer."""
+    trials = {
+        "it trains to finite weights, and a seed gives one result": partial(learner.check_seeding, config),
+        "its state round-trips": partial(learner.check_state, config),
+    }
+    yield from _tried(f"{key}: {portable(config.settings()[key])}", trials)
 
 
 def _whole_bonus(config: TrialConfig, play: Play) -> Iterator[Finding]:
@@ -122,10 +131,14 @@ def _network(config: TrialConfig) -> Iterator[Finding]:
 
 
 def check(
-    config: Source, *, overrides: Mapping[str, Any] | None = None, grid: Mapping[str, Sequence[Any]] | None = None
+    config: Source,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    tasks: Sequence[str] = (),
 ) -> list[Finding]:
-    """Step the environments and the bonuses of `config`, without Ray. Raises `InputError` where `train` would."""
-    experiment = Experiment(config, overrides, grid)
+    """Try the environments, bonuses and learners of `config`, without Ray. Bad input raises `InputError`."""
+    experiment = Experiment(config, overrides, grid, tasks)
     trials = experiment.configs()
     findings = [Finding("note", "config", warning) for warning in experiment.warnings(trials)]
     if problem := experiment.out_of_reach():
@@ -154,8 +167,10 @@ def check(
         actors = trial.learner, repr(trial.model), trial.common.recurrent, trial.common.share_weights
         if all(are_sound) and novelty.team:
             once((*given, *actors, novelty.team), _team_bonus(trial))
-        if trial.ppo.extra_loss and trial.learner == "ppo":
+        if trial.ppo.extra_loss and trial.section == "ppo":
             once((*given, *actors, trial.ppo.extra_loss), _extra_loss(trial))
+        if keys := [key for key in ("learner", f"{trial.section}.mixer") if key in trial.own_code()]:
+            once((*given, *actors, repr(trial.updates)), _learner(trial, keys[0]))
         if all(are_sound):
             once((*given, trial.scheme, trial.sharing, repr(novelty)), _whole_bonus(trial, plays[env][0]))
     return findings

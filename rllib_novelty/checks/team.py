@@ -1,4 +1,4 @@
-"""Trials of a team's bonus and of an extra loss, on batches that a new team samples."""
+"""Trials of a team's bonus, on batches that a new team samples."""
 
 import contextlib
 
@@ -11,12 +11,11 @@ from rllib_novelty.checks.bonus import BATCHES
 from rllib_novelty.checks.environment import LENGTH, NUM_ENVS
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors.columns import Batch
-from rllib_novelty.learners.ppo.learner import PpoLearner
 from rllib_novelty.policies.actors import Actors
 from rllib_novelty.sampling.sampler import Sampler, join
 
 
-def _sampled(config: TrialConfig, actors: Actors) -> list[Batch]:
+def sampled(config: TrialConfig, actors: Actors) -> list[Batch]:
     task, rng, length, batches = config.task(), np.random.default_rng(0), LENGTH // BATCHES, []
     with seeded_globals(0):
         sampler = Sampler(task, actors, range(NUM_ENVS), length, config.needs_state)
@@ -29,20 +28,9 @@ def _sampled(config: TrialConfig, actors: Actors) -> list[Batch]:
 def team_batches(config: TrialConfig) -> list[TeamSteps]:
     env = config.task().describe()
     actors, bonuses, batches = Actors(config, env), AgentBonuses(config, env), []
-    for batch in _sampled(config, actors):
+    for batch in sampled(config, actors):
         with seeded_globals(0):
             kinds, _ = bonuses.estimate(batch["steps"], batch["endings"])
             batch["novelty"] = bonuses.combine(kinds, batch["steps"], batch["endings"])
         batches.append(TeamSteps(batch, env, lambda: actors))
     return batches
-
-
-def take_a_step(config: TrialConfig) -> None:
-    """One epoch of PPO, with the extra loss."""
-    shape = {"num_envs": NUM_ENVS, "rollout_length": LENGTH // BATCHES, "epochs": 1, "minibatches": 1}
-    config = config.model_copy(update={"ppo": config.ppo.model_copy(update=shape), "num_gpus": 0.0})
-    env = config.task().describe()
-    batch = _sampled(config, Actors(config, env))[0]
-    batch["env_steps"], batch["rewards"], batch["bonus_rewards"] = 0, batch["extrinsic"], 0 * batch["extrinsic"]
-    with seeded_globals(0):
-        PpoLearner(config, env).update(batch)

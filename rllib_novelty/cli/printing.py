@@ -21,7 +21,7 @@ from rich.text import Text
 import rllib_novelty
 from rllib_novelty.analysis.tables.digits import millions_formatter, small_decimals
 from rllib_novelty.config import schema
-from rllib_novelty.names import ESTIMATORS, LEARNERS, RECIPES, SCHEMES, SHARINGS
+from rllib_novelty.names import ESTIMATORS, LEARNERS, RECIPES, SCHEMES, SHARINGS, TEAM_BONUSES
 from rllib_novelty.runs import solving
 
 if TYPE_CHECKING:
@@ -217,5 +217,6 @@ def names() -> None:
         ("sharing", SHARINGS),
         ("novelty.lifelong", ESTIMATORS["lifelong"]),
         ("novelty.episodic", ESTIMATORS["episodic"]),
+        ("novelty.team", TEAM_BONUSES),
     ):
         print(f"{key + ':':<18}{', '.join(choices)}")

@@ -7,8 +7,9 @@ from pydantic import ValidationError
 
 from novelty_envs.batched import Description
 from novelty_envs.family import Family
-from rllib_novelty.config.sections import SECTIONS, Common, Novelty, Ppo, Updates
-from rllib_novelty.names import LEARNERS, RECIPES, ROBUST_FOR_REALS
+from rllib_novelty.config.keys import KEYS
+from rllib_novelty.config.sections import SECTIONS, Common, Novelty
+from rllib_novelty.names import LEARNERS, METHODS, RECIPES, ROBUST_FOR_REALS
 
 VECTOR = {"ppo.num_envs": 128, "ppo.rollout_length": 32}
 COEF_FACTORS = {"noveld": 0.2, "ngu": 0.002}
@@ -41,7 +42,7 @@ def default_recipe(family: Family, env: str) -> str:
 def paper_defaults(family: Family, scheme: Any) -> dict[str, Any]:
     """A published bonus has a size of its own, which its default coefficient brings to that of the others."""
     coef = family.defaults.get("novelty.coef", Novelty().coef)
-    return {**family.defaults, "novelty.coef": coef * COEF_FACTORS.get(str(scheme).strip().lower(), 1)}
+    return {**family.defaults, "novelty.coef": coef * COEF_FACTORS.get(_name(scheme), 1)}
 
 
 def default_coef(family: Family, recipe: str, scheme: str) -> float:
@@ -50,7 +51,7 @@ def default_coef(family: Family, recipe: str, scheme: str) -> float:
 
 def _recipe_defaults(recipe: str, family: Family, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Without those that do not go with one of the user's `settings`. The paper's then hold in their place."""
-    defaults = {**RECIPES.get(recipe, {}), **(family.robust_defaults if recipe == "robust" else {})}
+    defaults = {**RECIPES.get(recipe, {}), **(family.robust_defaults if recipe != "paper" else {})}
     if _is_off(settings.get("ppo.bonus_critic", True)):
         defaults.pop("ppo.bonus_weight", None)
         defaults.pop("ppo.kept_wins", None)
@@ -65,7 +66,7 @@ def _recipe_defaults(recipe: str, family: Family, settings: Mapping[str, Any]) -
 
 def _is_off(value: Any) -> bool:
     """In any of the spellings that the keys take."""
-    return str(value).strip().lower() in ("none", "false", "f", "no", "n", "off", "0")
+    return _name(value) in ("none", "false", "f", "no", "n", "off", "0")
 
 
 def _minibatches_that_fit(defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, int]:
@@ -78,15 +79,33 @@ def _minibatches_that_fit(defaults: Mapping[str, Any], settings: Mapping[str, An
         common = Common.model_validate(shape)
     except ValidationError:  # which the trial's own validation names
         return {}
-    most, (name, learner) = common.num_envs * (1 if common.recurrent else common.rollout_length), _learner(settings)
-    wanted = {"ppo.minibatches": 1, f"{name}.minibatches": learner.model_fields["minibatches"].default}
-    return {key: min(defaults.get(key, count), most) for key, count in wanted.items()}
+    most, section = common.num_envs * (1 if common.recurrent else common.rollout_length), _section(given)
+    wanted = {"ppo.minibatches": 1, f"{section}.minibatches": SECTIONS[section]().num_minibatches}  # type: ignore
+    return {key: min(defaults.get(key, count), most) for key, count in wanted.items() if key in KEYS}
 
 
-def _learner(settings: Mapping[str, Any]) -> tuple[str, type[Updates]]:
+def _name(value: Any) -> str:
+    return str(value).strip().lower()
+
+
+def _built_in_learner(settings: Mapping[str, Any]) -> str:
     """One that is misspelt is named by the trial's own validation."""
-    name = str(settings.get("learner")).strip().lower()
-    return (name, SECTIONS[name]) if name in LEARNERS else ("ppo", Ppo)  # type: ignore[return-value]
+    name = _name(settings.get("learner_base", settings.get("learner")))
+    return name if name in LEARNERS else "ppo"
+
+
+def _section(settings: Mapping[str, Any]) -> str:
+    return LEARNERS[_built_in_learner(settings)].section
+
+
+def _of_the_method(settings: Mapping[str, Any], env: Description) -> dict[str, Any]:
+    """Those of the learner, and of each published method that `settings` name in any way."""
+    learner, defaults = _built_in_learner(settings), dict(SECTIONS[_section(settings)].defaults)  # type: ignore
+    if learner == "happo":
+        defaults["ppo.critic"] = "state" if env.state_size else "central"
+    for name in (settings["recipe"], learner, settings.get("novelty.team")):
+        defaults |= METHODS.get(_name(name), {})
+    return defaults
 
 
 def _channels(shape: tuple[int, ...]) -> str | None:
@@ -101,13 +120,13 @@ def _channels(shape: tuple[int, ...]) -> str | None:
 
 def defaults_for(family: Family, env: Description, settings: Mapping[str, Any]) -> dict[str, Any]:
     """`settings` are the user's, under dotted keys."""
-    recipe = str(settings.get("recipe", default_recipe(family, settings["env"]))).strip().lower()
+    recipe = _name(settings.get("recipe", default_recipe(family, settings["env"])))
     defaults = paper_defaults(family, settings.get("scheme")) | _recipe_defaults(recipe, family, settings)
-    if env.num_reals and recipe == "robust":
+    if env.num_reals and recipe != "paper":
         defaults |= ROBUST_FOR_REALS | {"model.standardise": not env.has_tight_bounds}  # ours are scaled well
     if env.is_vector and BATCH_KEYS[0] not in family.robust_defaults:
         defaults |= VECTOR
-    defaults |= _learner(settings)[1].defaults
+    defaults |= _of_the_method(defaults | settings | {"recipe": recipe}, env)
     if len(env.scale) > LARGE_OBSERVATION:
         defaults |= _for_large_observations(env)
         if settings.get("novelty.episodic", defaults["novelty.episodic"]) == "entry-first-visit":

@@ -1,13 +1,13 @@
 """Which settings cannot change a trial, given its others."""
 
 from novelty_envs.user_code import is_reference
-from rllib_novelty.config.schema import STOCK, TrialConfig
+from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.config.sections import COMMON_KEYS, SECTIONS
-from rllib_novelty.names import KINDS, LEARNERS
+from rllib_novelty.names import KINDS, LEARNERS, METHODS
 
 
-def keys_of_other_learners(learner: str) -> list[str]:
-    others = [name for name in LEARNERS if name != ("ppo" if learner == STOCK else learner)]
+def keys_of_other_learners(config: TrialConfig) -> list[str]:
+    others = sorted({learner.section for learner in LEARNERS.values()} - {config.section})
     keys = [f"{name}.{key}" for name in others for key in SECTIONS[name].model_fields]
     return [key for key in keys if key not in COMMON_KEYS]
 
@@ -15,7 +15,7 @@ def keys_of_other_learners(learner: str) -> list[str]:
 def idle_keys(config: TrialConfig) -> dict[str, str]:
     """Each such key, with the reason. A user's estimator may read any setting that it is handed."""
     used, model = config.estimators, config.model
-    has_own = any(map(is_reference, used.values())) or config.novelty.team or config.ppo.extra_loss
+    has_own = any(map(is_reference, (*used.values(), config.novelty.team, config.ppo.extra_loss, config.learner)))
     by_scheme = f"scheme {config.scheme} does not use it"
     idle = {f"novelty.{kind}": by_scheme for kind in KINDS if used.get(kind) != getattr(config.novelty, kind)}
     idle |= config.family.idle_keys
@@ -24,19 +24,20 @@ def idle_keys(config: TrialConfig) -> dict[str, str]:
     if not used and not is_reference(config.sharing):
         idle["sharing"] = by_scheme
     if not config.has_bonus:
-        idle |= dict.fromkeys(
-            ("novelty.coef", "ppo.bonus_critic", "ppo.bonus_weight", "pqn.bonus_weight"), by_scheme
-        )
+        weights = f"{config.section}.bonus_weight", "novelty.coef", "ppo.bonus_critic"
+        idle |= dict.fromkeys(weights, by_scheme)
     if config.ppo.bonus_weight is None or not config.has_bonus:
         idle["ppo.bonus_critic_recedes"] = "no bonus has a weight that recedes"
     if not config.ppo.kept_wins:
         idle |= dict.fromkeys(("ppo.shared_draws", "ppo.scouts"), "it acts only with `ppo.kept_wins`")
-    elif config.learner == "ppo" and config.task().describe().continuous:
+    elif config.section == "ppo" and config.task().describe().continuous:
         idle |= dict.fromkeys(("ppo.shared_draws", "ppo.scouts"), "it acts only on `Discrete` actions")
     if config.sharing != "mace":
         idle["novelty.influence_coef"] = "only `sharing: mace` uses it"
     if not has_own:
-        idle |= {f"estimator_config.{key}": "only code of your own reads it" for key in config.estimator_config}
+        read = [key for name in config.published_methods for key in METHODS[name]]
+        unread = [key for key in map("estimator_config.{}".format, config.estimator_config) if key not in read]
+        idle |= dict.fromkeys(unread, "only code of your own reads it")
         if "episodic" not in used:
             idle["novelty.window"] = "no episodic estimator is in use"
         if used.get("lifelong") != "rnd":
@@ -49,8 +50,14 @@ def idle_keys(config: TrialConfig) -> dict[str, str]:
         idle |= dict.fromkeys(("model.depth", "model.standardise"), "only `model.network: mlp` uses it")
     if not config.common.recurrent:
         idle |= dict.fromkeys(("model.memory", "ppo.chunk_length"), "it acts only with `ppo.recurrent`")
+    if config.section == "replay":
+        idle["ppo.chunk_length"] = "learner replay trains on whole episodes"
+    if not config.common.share_weights:
+        idle["replay.agent_index"] = "it acts only with `ppo.share_weights`"
     if model.network != "mlp" and not config.common.recurrent:
         idle["model.layer_norm"] = "only `model.network: mlp` and a memory use it"
     if is_reference(model.network) and not config.common.recurrent:
         idle["model.hidden"] = "your network sets its own size"
-    return idle | dict.fromkeys(keys_of_other_learners(config.learner), f"learner {config.learner} does not use it")
+    return idle | dict.fromkeys(
+        keys_of_other_learners(config), f"learner {config.built_in_learner} does not use it"
+    )

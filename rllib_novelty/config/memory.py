@@ -19,10 +19,10 @@ def arrays_of(config: "TrialConfig", env: Description) -> dict[str, float]:
     """The bytes of each kind at an iteration's peak. Each factor counts the copies that are held at once."""
     ppo, model, agents, steps = config.ppo, config.model, env.num_agents, config.batch_steps
     rows = min(steps, 4 * env.floor.walls.size) if env.tabular and env.floor else steps  # one agent's distinct ones
-    critic = ppo.critic if config.learner == "ppo" else "own"
+    critic = ppo.critic if config.section == "ppo" else "own"
     state = env.state_size if config.needs_state else 0
     shared_input = {"own": 0, "central": agents * len(env.scale), "state": state}[critic]
-    is_qmix = config.learner == "pqn" and config.pqn.mixer == "qmix"
+    is_qmix = config.section != "ppo" and config.updates.critic_sees == "state"
     mixed = (state or agents * len(env.scale)) + 64 * agents if is_qmix else 0
     team_view = agents * env.row_size if config.estimators and config.novelty.observation == "team" else 0
     gru, mingru = (ppo.recurrent and model.memory == name for name in ("gru", "mingru"))
@@ -38,6 +38,11 @@ def arrays_of(config: "TrialConfig", env: Description) -> dict[str, float]:
         * (agents if ppo.share_weights and not config.has_team_critic else 1),
         "activations": model.hidden
         * (4.5 * rows * model.depth + gru * 8 * steps + (3 * gru + 2 * mingru) * agents * rows),
+        "the replay buffer and its checkpoint": (config.section == "replay")
+        * 4
+        * config.replay.buffer_mb
+        * 1e6
+        / NUMBER,
         "weights": 8 * len(config.modules(env)) * width * model.hidden,
     }
     return {kind: NUMBER * count for kind, count in numbers.items()}

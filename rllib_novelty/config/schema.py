@@ -22,16 +22,18 @@ from rllib_novelty.config.sections import (
     Novelty,
     Ppo,
     Pqn,
+    Replay,
     Updates,
     one_of,
 )
-from rllib_novelty.names import LEARNERS, RECIPES, SCHEMES, SHARINGS
+from rllib_novelty.names import LEARNERS, METHODS, RECIPES, SCHEMES, SHARINGS
 
 STOCK = "stock"  # also the family of an environment that only stock PPO has built, and of which nothing is stored
 HARDWARE = "num_env_runners", "num_gpus"  # they change no result
 ESTIMATOR_KEYS = "novelty.lifelong", "novelty.episodic", "novelty.team"
-CODE_KEYS = "scheme", "sharing", *ESTIMATOR_KEYS, "model.network", "ppo.extra_loss"  # may name a user's code
-NO_SETTINGS = {"env_definition", "sources", "reads", "reads_known", "rllib_settings"}
+LEARNER_KEYS = "learner", "pqn.mixer", "replay.mixer", "ppo.extra_loss"
+CODE_KEYS = "scheme", "sharing", *ESTIMATOR_KEYS, "model.network", *LEARNER_KEYS  # may name a user's code
+NO_SETTINGS = {"env_definition", "learner_base", "sources", "reads", "reads_known", "rllib_settings"}
 EVALUATING_PROCESSES = 4  # at most, where each environment is a process
 ESTIMATOR_METHODS = "score", "learn", "get_state", "set_state"
 
@@ -97,9 +99,10 @@ class TrialConfig(Bonus):
     env_config: dict[str, JsonValue] = {}
     steps: Whole = Field(30_000_000, ge=1)
     stop_at_success: Annotated[Real | None, NoneAsNull] = Field(None, gt=0, le=1)
-    learner: Annotated[str, one_of((*LEARNERS, STOCK))] = "ppo"  # `stock` marks a run of `add_novelty`
+    learner: Annotated[str, one_of((*LEARNERS, STOCK), own="MyLearner")] = "ppo"  # `stock` is `add_novelty`'s
     ppo: Ppo = Ppo()
     pqn: Pqn = Pqn()
+    replay: Replay = Replay()
     model: Model = Model()
     evaluation: Evaluation = Evaluation()
     init_from: Annotated[str | None, NoneAsNull] = None
@@ -108,6 +111,7 @@ class TrialConfig(Bonus):
 
     # The rest is worked out from the settings.
     env_definition: dict[str, Any]
+    learner_base: Annotated[str, one_of(LEARNERS)] | None = None  # the built-in one, if the learner is a user's
     reads: dict[str, Contents] = {}  # by key: all that it reads and that is not carried here, such as first weights
     reads_known: bool = True  # if not, it may have read more. Earlier formats did not keep all of it
     rllib_settings: dict[str, JsonValue] = {}  # of a run of `add_novelty`, where they differ from RLlib's defaults
@@ -116,9 +120,11 @@ class TrialConfig(Bonus):
     def _parts_are_not_empty(self) -> Self:
         if self.num_env_runners > self.common.num_envs:
             raise ValueError(f"num_env_runners: {self.num_env_runners} is more than ppo.num_envs")
-        if self.updates.minibatches > (self.common.num_chunks if self.common.recurrent else self.batch_steps):
+        if (count := self.updates.num_minibatches) > (
+            self.common.num_chunks if self.common.recurrent else self.batch_steps
+        ):
             parts = f"the {'chunks' if self.common.recurrent else 'steps'} of a batch"
-            raise ValueError(f"{self.learner}.minibatches: {self.updates.minibatches} is more than {parts}")
+            raise ValueError(f"{self.section}.minibatches: {count} is more than {parts}")
         return self
 
     @model_validator(mode="after")
@@ -131,7 +137,7 @@ class TrialConfig(Bonus):
 
     @model_validator(mode="after")
     def _wins_can_be_told(self) -> Self:
-        if self.learner == "ppo" and self.ppo.kept_wins and self.has_bonus and not self.ppo.bonus_critic:
+        if self.section == "ppo" and self.ppo.kept_wins and self.has_bonus and not self.ppo.bonus_critic:
             raise ValueError("ppo.kept_wins needs the bonus apart from the task's reward. Set ppo.bonus_critic too")
         return self
 
@@ -144,9 +150,23 @@ class TrialConfig(Bonus):
         return self.ppo
 
     @property
+    def built_in_learner(self) -> str:
+        """The one in use, or the one that a user's builds on."""
+        return self.learner_base or ("ppo" if self.learner == STOCK else self.learner)
+
+    @property
+    def section(self) -> str:
+        """The one that has the learner's keys."""
+        return LEARNERS[self.built_in_learner].section
+
+    @property
     def updates(self) -> Updates:
         """The keys of the learner in use."""
-        return getattr(self, self.learner, self.ppo)
+        return getattr(self, self.section)
+
+    @property
+    def published_methods(self) -> list[str]:
+        return [name for name in METHODS if name in (self.built_in_learner, self.novelty.team)]
 
     @property
     def batch_steps(self) -> int:
@@ -193,7 +213,8 @@ class TrialConfig(Bonus):
     @property
     def needs_state(self) -> bool:
         """Whether the batch has the global state, if the task has one."""
-        return bool(self.novelty.team) or self.updates.critic_sees == "state"
+        is_given_it = self.novelty.team or self.learner_base or self.section == "replay"
+        return bool(is_given_it) or self.updates.critic_sees == "state"
 
     @property
     def can_have_a_team_critic(self) -> bool:
@@ -216,7 +237,8 @@ class TrialConfig(Bonus):
     @property
     def uses_channels(self) -> bool:
         """Whether it matters which axis of an image has its channels."""
-        joins_images = self.ppo.critic == "central" or bool(self.common.share_weights)
+        has_context = self.model.latent_size or self.section == "replay"
+        joins_images = self.ppo.critic == "central" or bool(self.common.share_weights or has_context)
         is_image = len(self.env_definition.get("shape", ())) == 3
         return is_image and (self.model.network == "cnn" or (self.model.network != "mlp" and joins_images))
 

@@ -9,7 +9,7 @@ from novelty_envs import user_code
 from novelty_envs.documents import Document, Real, Whole, nearest
 from novelty_envs.outside.adapter import Adapter
 from rllib_novelty.config.schedules import NotNegativeSchedule, PositiveSchedule, Schedule
-from rllib_novelty.names import ESTIMATORS
+from rllib_novelty.names import ESTIMATORS, TEAM_BONUSES
 
 
 def one_of(names: Collection[str], own: str | None = None) -> BeforeValidator:
@@ -38,7 +38,7 @@ NoneAsNull = BeforeValidator(lambda value: None if str(value).lower() == "none" 
 class Novelty(Document):
     lifelong: Annotated[str, one_of(ESTIMATORS["lifelong"], own="MyBonus")] = "count"
     episodic: Annotated[str, one_of(ESTIMATORS["episodic"], own="MyBonus")] = "first-visit"
-    team: Annotated[Annotated[str, one_of((), own="MyBonus")] | None, NoneAsNull] = None
+    team: Annotated[Annotated[str, one_of(TEAM_BONUSES, own="MyBonus")] | None, NoneAsNull] = None
     window: Annotated[Whole | None, NoneAsNull] = Field(None, ge=1)
     coef: NotNegativeSchedule = 10.0
     influence_coef: Real = Field(0.1, ge=0)
@@ -92,8 +92,6 @@ class Updates(Document):
     in_rllibs_words: ClassVar[dict[str, str]] = {}  # by the name of a setting of RLlib's, the key that it is
 
     lr: PositiveSchedule
-    epochs: Whole
-    minibatches: Whole
     bonus_weight: Real | None
     grad_clip: Real = Field(10.0, gt=0)
 
@@ -112,9 +110,19 @@ class Updates(Document):
         """Where its actors give action values, and not logits."""
         return None
 
+    @property
+    def num_minibatches(self) -> int:
+        """The parts that each batch is dealt into."""
+        return getattr(self, "minibatches", 1)
+
 
 class Ppo(Updates, Common):
-    in_rllibs_words = {"lambda_": "gae_lambda", "clip_param": "clip", "entropy_coeff": "entropy_coef"}
+    in_rllibs_words = {
+        "num_epochs": "epochs",
+        "lambda_": "gae_lambda",
+        "clip_param": "clip",
+        "entropy_coeff": "entropy_coef",
+    }
 
     lr: PositiveSchedule = 7e-4
     epochs: Whole = Field(10, ge=1)
@@ -150,17 +158,16 @@ class Ppo(Updates, Common):
         return self.bonus_critic
 
 
-class Pqn(Updates):
-    defaults = {"ppo.num_envs": 32, "ppo.rollout_length": 64, "ppo.gamma": 0.97}  # its targets move once a batch
-    takes_only_discrete = True
-    in_rllibs_words = {"lambda_": "trace"}
+Mixer = Annotated[str, one_of(("none", "vdn", "qmix"), own="MyMixer")]
 
-    mixer: Annotated[str, one_of(("none", "vdn", "qmix"))] = "vdn"
-    lr: PositiveSchedule = 1e-3
-    epochs: Whole = Field(4, ge=1)
-    minibatches: Whole = Field(4, ge=1)
-    trace: Real = Field(0.5, ge=0, le=1)  # the lambda of Q(lambda)
-    epsilon: NotNegativeSchedule = [[0.0, 1.0], [2e5, 0.2], [1e6, 0.05]]
+
+class QLearning(Updates):
+    """What the two learners of action values have in common."""
+
+    takes_only_discrete = True
+
+    mixer: Mixer
+    epsilon: NotNegativeSchedule
     bonus_weight: Annotated[Real | None, NoneAsNull] = Field(0.3, ge=0)
 
     @model_validator(mode="after")
@@ -172,15 +179,59 @@ class Pqn(Updates):
 
     @property
     def critic_sees(self) -> str:
-        return "state" if self.mixer == "qmix" else "own"
+        return "own" if self.mixer in ("none", "vdn") else "state"
+
+    @property
+    def chance_of_random_action(self) -> Schedule:
+        return self.epsilon
+
+
+class Pqn(QLearning):
+    defaults = {"ppo.num_envs": 32, "ppo.rollout_length": 64, "ppo.gamma": 0.97}  # its targets move once a batch
+    in_rllibs_words = {"num_epochs": "epochs", "lambda_": "trace"}
+
+    mixer: Mixer = "vdn"
+    lr: PositiveSchedule = 1e-3
+    epochs: Whole = Field(4, ge=1)
+    minibatches: Whole = Field(4, ge=1)
+    trace: Real = Field(0.5, ge=0, le=1)  # the lambda of Q(lambda)
+    epsilon: NotNegativeSchedule = [[0.0, 1.0], [2e5, 0.2], [1e6, 0.05]]
 
     @property
     def weighs_bonus(self) -> bool:
         return self.bonus_weight is not None
 
+
+class Replay(QLearning):
+    """With the defaults of PyMARL2 (Hu et al., 2021)."""
+
+    defaults = {
+        **{"ppo.num_envs": 32, "ppo.rollout_length": 64, "ppo.share_weights": True},
+        **{"ppo.recurrent": True, "ppo.chunk_length": None, "model.memory": "gru", "model.depth": 1},
+    }
+    in_rllibs_words = {"lambda_": "trace"}
+
+    mixer: Mixer = "qmix"
+    lr: PositiveSchedule = 1e-3
+    trace: Real = Field(0.6, ge=0, le=1)
+    epsilon: NotNegativeSchedule = [[0.0, 1.0], [1e5, 0.05]]
+    buffer_episodes: Whole = Field(5000, ge=1)
+    buffer_mb: Real = Field(200.0, gt=0, le=1000)
+    batch_episodes: Whole = Field(128, ge=1)
+    episodes_per_update: Real = Field(8.0, ge=0.01)
+    target_every: Whole = Field(200, ge=1)
+    last_action: bool = True
+    agent_index: bool = True
+
+    @model_validator(mode="after")
+    def _a_minibatch_fits(self) -> Self:
+        if self.batch_episodes > self.buffer_episodes:
+            raise ValueError(f"batch_episodes: {self.batch_episodes} is more than buffer_episodes")
+        return self
+
     @property
-    def chance_of_random_action(self) -> Schedule:
-        return self.epsilon
+    def weighs_bonus(self) -> bool:
+        return True
 
 
 class Model(Document):
@@ -193,6 +244,7 @@ class Model(Document):
     sines: bool = True
     symlog: bool = False
     standardise: bool = False
+    latent_size: Whole = Field(0, ge=0, le=256)
 
 
 class Evaluation(Document):
@@ -205,6 +257,7 @@ SECTIONS: dict[str, type[Document]] = {
     "novelty": Novelty,
     "ppo": Ppo,
     "pqn": Pqn,
+    "replay": Replay,
     "model": Model,
     "evaluation": Evaluation,
 }

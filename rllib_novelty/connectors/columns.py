@@ -28,6 +28,8 @@ class Batch(TypedDict, total=False):
     episode_figures: np.ndarray  # [figure, time, env]: so far, as `adapter.infos` names them
     state: np.ndarray  # [time, env, size]: the global state before the step, only where something reads it
     next_state: np.ndarray  # likewise after it
+    latents: np.ndarray  # [time, env, size]: the episode's, only with `model.latent_size`
+    context: np.ndarray  # [agent, time, env, size]: that and the last action, only where the actors take either
     judged: np.ndarray  # [env]: the environment says whether an episode succeeded
     warnings: list[str]  # what the environment has done that its user should know
 
@@ -48,11 +50,13 @@ class Batch(TypedDict, total=False):
     team_losses: dict[str, list[Losses]]  # by those two names, for each agent
 
     # ShareNovelty
-    bonus: np.ndarray  # after sharing, the team's bonus and `novelty.coef`
+    shared: np.ndarray  # the novelty after sharing, and the team's bonus
+    bonus: np.ndarray  # that, times `novelty.coef`
 
     # SumRewards. A user's connectors come next, and may change these two
     rewards: np.ndarray  # what the agent learns from, but for what the next column holds
     bonus_rewards: np.ndarray  # only where the learner weighs the bonus, as with `ppo.bonus_critic`
+    # For `learner: replay` that lacks `novelty.coef`, which may have changed by the time that a step is replayed.
 
 
 def takes_part(batch: Batch) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The connectors that put bonuses on a batch: novelty, the scheme, sharing, and the rewards to learn from."""
 
-from typing import Any
+from typing import Any, Literal
 
 from ray.rllib.connectors.connector_v2 import ConnectorV2
 
@@ -50,20 +50,24 @@ class ShareNovelty(ConnectorV2):
         shared = self._team.share(batch["novelty"])
         if "team_bonus" in batch:
             shared = shared + batch["team_bonus"]
-        batch["bonus"] = value_at(self._coef, batch["env_steps"]) * shared * goes_on
+        batch["shared"] = shared * goes_on
+        batch["bonus"] = value_at(self._coef, batch["env_steps"]) * batch["shared"]
         return batch
 
 
 class SumRewards(ConnectorV2):
     """The extrinsic column, which is the one reported, stays as it was."""
 
-    def __init__(self, keeps_apart: bool) -> None:
-        """With `keeps_apart`, the learner weighs the bonus, which so stays out of the task's rewards."""
+    def __init__(self, keeps_apart: bool, column: Literal["bonus", "shared"]) -> None:
+        """With `keeps_apart`, the learner weighs the bonus, which so stays out of the task's rewards.
+
+        `column` says whether it gets the bonus with `novelty.coef` or without.
+        """
         super().__init__()
-        self._keeps_apart = keeps_apart
+        self._keeps_apart, self._column = keeps_apart, column
 
     def __call__(self, *, batch: Batch, **kwargs: Any) -> Batch:
-        task, bonus = batch["extrinsic"] + batch.get("shaping", 0), batch["bonus"] + batch.get("influence", 0)
+        task, bonus = batch["extrinsic"] + batch.get("shaping", 0), batch[self._column] + batch.get("influence", 0)
         if self._keeps_apart:
             batch["rewards"], batch["bonus_rewards"] = task, bonus
         else:

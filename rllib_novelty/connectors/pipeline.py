@@ -64,7 +64,8 @@ class Pipeline:
             self._ours["team"] = ScoreTeam(build_team_bonus(config, env), "team_bonus", env, actors)
         if config.sharing == "mace":
             self._ours["influence"] = ScoreTeam(_influence(config, env), "influence", env, actors)
-        self._ours |= {"sharing": sharing, "rewards": SumRewards(config.keeps_bonus_apart)}
+        rewards = SumRewards(config.keeps_bonus_apart, "shared" if config.section == "replay" else "bonus")
+        self._ours |= {"sharing": sharing, "rewards": rewards}
         self._users: dict[str, ConnectorV2] = {}  # by their classes' names, which are numbered from the second on
         counts = Counter[str]()
         for connector in users_connectors:

@@ -57,7 +57,7 @@ def _for_workers(
     grid: Mapping[str, Sequence[Any]] | None,
     tasks: Sequence[str],
 ) -> Experiment:
-    experiment = Experiment(config, overrides, grid, [tasks] if isinstance(tasks, str) else tasks)
+    experiment = Experiment(config, overrides, grid, tasks)
     if problem := experiment.out_of_reach():
         raise InputError(problem)
     return experiment

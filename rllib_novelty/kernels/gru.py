@@ -29,13 +29,17 @@ class _Compiled(torch.autograd.Function):
         gates = gru.room_for_gates(length if wants_gradient else 1, num_envs)
         ctx.gru, ctx.kept = gru, (projected, steps, states, gates)
         gru.run(projected, steps, states, gates, outputs)
-        ctx.mark_non_differentiable(given := torch.from_numpy(states))
         ctx.set_materialize_grads(False)
-        return torch.from_numpy(outputs), given
+        ctx.output_shape = outputs.shape
+        return torch.from_numpy(outputs), torch.from_numpy(states)
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple:
-        d_arrays = ctx.gru.gradients(*ctx.kept, gradients[0].contiguous().numpy())
+        d_outputs, d_states = (
+            torch.zeros(shape) if gradient is None else gradient.contiguous()
+            for gradient, shape in zip(gradients, (ctx.output_shape, (0, 0, 0)), strict=True)
+        )
+        d_arrays = ctx.gru.gradients(*ctx.kept, d_outputs.numpy(), d_states.numpy())
         del ctx.kept
         return *map(torch.from_numpy, d_arrays), None, None, None
 

@@ -49,9 +49,18 @@ class Cell:
         return _spare.pop(shape) if shape in _spare else aligned(*shape)
 
     def gradients(
-        self, projected: np.ndarray, steps: tuple, states: np.ndarray, gates: np.ndarray, d_outputs: np.ndarray
+        self,
+        projected: np.ndarray,
+        steps: tuple,
+        states: np.ndarray,
+        gates: np.ndarray,
+        d_outputs: np.ndarray,
+        d_states: np.ndarray,
     ) -> tuple[np.ndarray, ...]:
-        """Of `projected`, `weight`, `bias` and `head`, after `run`. It keeps `gates` for the next pass."""
+        """Of `projected`, `weight`, `bias` and `head`, after `run`. It keeps `gates` for the next pass.
+
+        `d_states` is empty unless a loss has read the states.
+        """
         hidden = self._hidden
         sums = np.zeros_like(projected), whole_tiles(hidden + 1, 3 * hidden), whole_tiles(len(self._head), hidden)
         weights = in_tiles(self._weight, self._looped.shape[1]), self._head, self._normalise
@@ -60,7 +69,7 @@ class Cell:
             whole_tiles(TOGETHER, 3 * hidden),
             *(whole_tiles(TOGETHER, hidden) for _ in range(3)),
         )
-        _backward(*weights, *steps, states, gates, d_outputs, sums, scratch)
+        _backward(*weights, *steps, states, gates, d_outputs, d_states, sums, scratch)
         _spare.clear()
         _spare[gates.shape] = gates
         d_projected, d_loop, d_head = sums
@@ -140,6 +149,7 @@ def _backward(
     states: np.ndarray,
     gates: np.ndarray,
     d_outputs: np.ndarray,
+    d_states: np.ndarray,
     sums: tuple,
     scratch: tuple,
 ) -> None:
@@ -170,6 +180,8 @@ def _backward(
                     units[own, unit] = standard = (states[time, env, unit] - mean) * scale
                     later = d_state[own, unit] if goes_on else F(0)
                     d_state[own, unit] = later + scale * (d_units[own, unit] - level - standard * slope)
+                for unit in range(hidden if len(d_states) else np.uint64(0)):
+                    d_state[own, unit] += d_states[time, env, unit]
                 # Back through the gates. `d_units` is free again, and takes the gradient of NEW's sum.
                 for unit in range(hidden):
                     new, keep = gates[time, env, NEW, unit], gates[time, env, KEEP, unit]

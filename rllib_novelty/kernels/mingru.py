@@ -22,15 +22,18 @@ class _Compiled(torch.autograd.Function):
         _forward(projected, leaning, rows, first, start, states)
         outputs, ctx.gradient_of = top.run(flat, Blocks(states.reshape(rows.size, -1)), with_gradient)
         ctx.kept = projected, leaning, rows, first, states
-        ctx.mark_non_differentiable(given := torch.from_numpy(states))
         ctx.set_materialize_grads(False)
-        return torch.from_numpy(outputs.reshape(*rows.shape, -1)), given
+        ctx.output_shape = outputs.shape
+        return torch.from_numpy(outputs.reshape(*rows.shape, -1)), torch.from_numpy(states)
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple:
         projected, _, rows, _, states = ctx.kept
         d_projected, d_states = aligned(*projected.shape), aligned(*states.shape)
-        d_flat = ctx.gradient_of(gradients[0].flatten(0, 1).contiguous().numpy(), d_states.reshape(rows.size, -1))
+        d_outputs = torch.zeros(ctx.output_shape) if gradients[0] is None else gradients[0].flatten(0, 1)
+        d_flat = ctx.gradient_of(d_outputs.contiguous().numpy(), d_states.reshape(rows.size, -1))
+        if gradients[1] is not None:  # a loss has read the states too
+            d_states += gradients[1].numpy()
         d_projected.fill(0)
         _backward(*ctx.kept, d_states, d_projected)
         del ctx.kept, ctx.gradient_of
@@ -45,10 +48,11 @@ def recur(network: MinGru, projected: torch.Tensor, sequences: Sequences) -> tup
 
 
 def stepper(network: MinGru, num_envs: int) -> Callable[..., None]:
-    twin_of(network.top)
+    if not (top := twin_of(network.top)):
+        return NotImplemented
     leaning, ones = network.leaning.numpy(), np.ones(network.top.sizes[0], F)
     as_they_are = Encoding(ones, 0 * ones, np.zeros(0, np.int64))
-    read = evaluator_of(network.top, as_they_are, 0)
+    read = evaluator_of(network.top, top, as_they_are, 0)
 
     def step(
         projected: np.ndarray, rows: np.ndarray, first: np.ndarray, states: np.ndarray, outputs: np.ndarray

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 
+from rllib_novelty import fast_path
 from rllib_novelty.kernels import layers as kernels
 from rllib_novelty.kernels.blocks import BLOCK, Blocks, VaryingBlocks, aligned
 from rllib_novelty.kernels.products import in_tiles, room_to_turn, whole_tiles
@@ -18,16 +19,6 @@ from rllib_novelty.networks.passes import Inputs, Pass
 
 EVALUATED_TOGETHER = 32  # rows
 NOT_WANTED = np.zeros((0, 0), np.float32)
-
-
-class Kept(NamedTuple):
-    """What a forward pass reads, and what it keeps for the backward one."""
-
-    layers: kernels.Layers  # folded
-    normalise: bool
-    inputs: np.ndarray  # [block, feature, BLOCK]
-    units: np.ndarray  # [block, layer, hidden + 1, BLOCK]
-    moments: np.ndarray  # [block, layer, 2, BLOCK]
 
 
 class Scratch(NamedTuple):
@@ -84,11 +75,15 @@ class CompiledMlp:
         return first, *folded
 
     def _ready(self, flat: np.ndarray, inputs: Blocks, room: tuple) -> tuple[tuple, tuple]:
-        """A `Kept` and a `Scratch`. Kernels take plain tuples far faster."""
+        """What the kernels keep and what they work in, as plain tuples, which they take far faster.
+
+        The first has the folded layers, whether to normalise, the inputs [block, feature, BLOCK], the units
+        [block, layer, hidden + 1, BLOCK] and their moments [block, layer, 2, BLOCK]. The second is a `Scratch`.
+        """
         first, *others = self.fold(flat)
         sums = self._scratch.sums[0][: inputs.array.shape[1]], *self._scratch.sums[1:]
-        kept = Kept((inputs.narrowed(first), *others), self._normalise, inputs.array, *room)
-        return tuple(kept), (sums, *self._scratch[1:])
+        kept = (inputs.narrowed(first), *others), self._normalise, inputs.array, *room
+        return kept, (sums, *self._scratch[1:])
 
     def _gradient(self, flat: np.ndarray, inputs: Blocks) -> np.ndarray:
         """Of `flat`, from the sums that a backward pass has left."""
@@ -121,7 +116,7 @@ class CompiledMlp:
 
 
 def twin_of(network: Any) -> CompiledMlp | None:
-    if not (isinstance(network, Mlp) and network.flat.is_cpu):
+    if not (fast_path.is_on("mlp") and isinstance(network, Mlp) and network.flat.is_cpu):
         return None
     if not hasattr(network, "twin"):
         vars(network)["twin"] = CompiledMlp(network)
@@ -194,11 +189,12 @@ def run(network: Any, inputs: Inputs) -> Pass:
 
 
 def evaluator(network: Any, layout: InputLayout, agent: int) -> Callable[..., None]:
-    return evaluator_of(network, layout.encoding, agent) if twin_of(network) else NotImplemented
+    twin = twin_of(network)
+    return evaluator_of(network, twin, layout.encoding, agent) if twin else NotImplemented
 
 
-def evaluator_of(network: Any, encoding: Encoding, agent: int) -> Callable[..., None]:
-    first, *others = network.twin.fold(_weights(network, network.twin))
+def evaluator_of(network: Any, twin: CompiledMlp, encoding: Encoding, agent: int) -> Callable[..., None]:
+    first, *others = twin.fold(_weights(network, twin))
     size, hidden = encoding.size, network.sizes[1]
     if network.sizes[0] > size:  # the agent's index is an input, and for one agent that is a bias
         first = np.column_stack([first[:, :size], first[:, -1] + first[:, size + agent]])

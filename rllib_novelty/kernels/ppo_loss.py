@@ -10,7 +10,6 @@ import numpy as np
 import torch
 
 from novelty_envs.compiling import helper
-from rllib_novelty import fast_path
 from rllib_novelty.kernels import mlp
 from rllib_novelty.kernels.blocks import BLOCK
 from rllib_novelty.kernels.layers import climb, descend, kernel
@@ -53,7 +52,7 @@ class Objectives:
         return torch.from_numpy(gradient)
 
     def can_train(self, network: Any) -> bool:
-        return fast_path.is_on("mlp") and bool(mlp.twin_of(network))
+        return bool(mlp.twin_of(network))
 
     def train(self, name: str, network: Any, inputs: Inputs, is_due: np.ndarray) -> None:
         """Adds that loss's gradient to the weights' `grad`."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -38,12 +38,20 @@ class Encoding(NamedTuple):
 
 
 class InputLayout:
-    """One agent's observation or the whole team's, then the agent's index as a one-hot if weights are shared.
+    """One agent's observation or the whole team's, then its context, then its index if weights are shared.
 
-    For an image these are further channels, and for anything else further entries of one vector.
+    The context is the episode's latent, and then the agent's last action. Most trials have neither. That action and
+    the index are one-hots. For an image all these are further channels, and else further entries of one vector.
     """
 
-    def __init__(self, config: TrialConfig, env: Description, sees_team: bool, with_index: bool = True) -> None:
+    def __init__(
+        self,
+        config: TrialConfig,
+        env: Description,
+        sees_team: bool,
+        with_index: bool = True,
+        with_action: bool = False,
+    ) -> None:
         positions = env.positions if config.model.sines else ()
         squashed = env.unbounded if config.model.symlog else ()
         self.encoding = Encoding(
@@ -54,13 +62,15 @@ class InputLayout:
         self.sees_team, self.sees_state = sees_team, False
         self.is_plain = config.model.network == "mlp"  # it is for the built-in MLP
         self.indices = env.num_agents if config.common.share_weights and with_index else 0
+        self.context_size = config.model.latent_size + with_action * env.num_actions
+        self._extras = self.context_size + self.indices
         keeps_shape = config.model.network != "mlp" and len(env.shape) > 1
         self._part = env.shape if keeps_shape else (self.encoding.size,)
-        if len(self._part) == 2 and (sees_team or self.indices or config.model.network == "cnn"):
+        if len(self._part) == 2 and (sees_team or self._extras or config.model.network == "cnn"):
             self._part += (1,)
         self.axis = 0 if len(env.shape) == 3 and config.model.channels == "first" else len(self._part) - 1
         shape = list(self._part)
-        shape[self.axis] = shape[self.axis] * (env.num_agents if sees_team else 1) + self.indices
+        shape[self.axis] = shape[self.axis] * (env.num_agents if sees_team else 1) + self._extras
         self.shape, self.size = tuple(shape), math.prod(shape)
 
     @classmethod
@@ -82,19 +92,20 @@ class InputLayout:
         layout.is_plain |= len(env.shape) > 1  # a network for images cannot take a vector
         return layout
 
-    def __call__(self, observations: Sequence[np.ndarray], agent: int) -> np.ndarray:
+    def __call__(self, observations: Sequence[np.ndarray], agent: int, context: Any = 0) -> np.ndarray:
         """[n, size], from rows [n, row]: the agent's own alone, or each teammate's in order."""
-        return self.joined([self.encoding(rows) for rows in observations], agent)
+        return self.joined([self.encoding(rows) for rows in observations], agent, context)
 
-    def joined(self, encoded: Sequence[np.ndarray], agent: int) -> np.ndarray:
+    def joined(self, encoded: Sequence[np.ndarray], agent: int, context: Any = 0) -> np.ndarray:
         """Likewise, from observations that are already encoded."""
         parts = [rows.reshape(len(rows), *self._part) for rows in encoded]
-        if self.indices:
-            index = np.zeros(
-                (len(parts[0]), *self._part[: self.axis], self.indices, *self._part[self.axis + 1 :]), np.float32
-            )
-            np.moveaxis(index, self.axis + 1, 0)[agent] = 1
-            parts.append(index)
+        if self._extras:
+            shape = len(parts[0]), *self._part[: self.axis], self._extras, *self._part[self.axis + 1 :]
+            parts.append(np.zeros(shape, np.float32))
+            extras = np.moveaxis(parts[-1], (0, self.axis + 1), (-2, -1))  # a view [..., n, extra]
+            extras[..., : self.context_size] = context
+            if self.indices:
+                extras[..., self.context_size + agent] = 1
         joined = np.concatenate(parts, axis=self.axis + 1) if len(parts) > 1 else parts[0]
         return joined.reshape(len(joined), self.size)
 
@@ -106,6 +117,6 @@ class InputLayout:
     def with_index(self, encoded: torch.Tensor, agent: int) -> torch.Tensor:
         """`joined` for an actor, on tensors, so that gradients pass."""
         blank = torch.from_numpy(self.joined([np.zeros((1, self.encoding.size), np.float32)], agent))
-        index = blank.reshape(1, *self.shape).narrow(self.axis + 1, self._part[self.axis], self.indices)
+        index = blank.reshape(1, *self.shape).narrow(self.axis + 1, self._part[self.axis], self._extras)
         parts = encoded.reshape(-1, *self._part), index.to(encoded.device).expand(len(encoded), *index.shape[1:])
         return torch.cat(parts, dim=self.axis + 1).flatten(1)

@@ -88,9 +88,8 @@ class Gru(Recurrent):
     ) -> None:
         super().__init__(body)
         self.loop = initialise(nn.Linear(hidden, 3 * hidden), 1.0, rng)
-        self.loop.bias.data[hidden : 2 * hidden] = -torch.linspace(
-            QUICKEST, SLOWEST, hidden
-        )  # of the gate that keeps
+        keep_gates = slice(hidden, 2 * hidden)
+        self.loop.bias.data[keep_gates] = -torch.linspace(QUICKEST, SLOWEST, hidden)
         self.head = initialise(nn.Linear(hidden, outputs), head_gain, rng)
         self.norm = nn.LayerNorm(hidden) if layer_norm else nn.Identity()
 

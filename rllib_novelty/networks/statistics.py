@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from rllib_novelty.networks.passes import Inputs
+
 LEAST_DEVIATION = 0.05  # so that an input which has hardly moved does not swamp the others once it does
 
 
@@ -39,3 +41,10 @@ class InputStatistics(nn.Module):
         share, shift = 1 / self.batches, mean - self.mean
         self.variance.copy_((1 - share) * (self.variance + share * shift**2) + share * variance)
         self.mean.add_(share * shift)
+
+
+def add_to_statistics(network: nn.Module, inputs: Inputs) -> None:
+    """Of its inputs, if it keeps any."""
+    for statistics in network.modules():
+        if isinstance(statistics, InputStatistics):
+            statistics.add(inputs.rows)

@@ -22,6 +22,7 @@ from rllib_novelty.config.keys import nested
 from rllib_novelty.config.migrations import FORMAT, INITIAL_WEIGHTS
 from rllib_novelty.config.schema import STOCK, Bonus, TrialConfig
 from rllib_novelty.config.sections import OPEN_SECTIONS
+from rllib_novelty.names import LEARNERS
 from rllib_novelty.planning.idle_keys import refuse_idle_keys
 from rllib_novelty.planning.outline import Keys, Named, read_outline
 from rllib_novelty.planning.paths import Source
@@ -54,6 +55,7 @@ class Experiment:
     ) -> None:
         """`only` names the tasks that are to run, if not all."""
         self.outline = outline = read_outline(source, overrides, grid)
+        only = [only] if isinstance(only, str) else only
         for name in only:
             if name not in outline.tasks:
                 hint = f". Did you mean '{nearest(name, outline.tasks)}'?" if outline.tasks else ", nor any other"
@@ -66,30 +68,44 @@ class Experiment:
         for (task, of_task), (variant, of_variant), *values in itertools.product(*named, *outline.axes.values()):
             in_grid = dict(zip(outline.axes, values, strict=True))
             self.places.append(Place(task, variant, outline.shared | of_task.keys | of_variant.keys | in_grid))
+        self._left_out: dict[tuple[str, str], str] = {}  # why, by task and variant
         # Each file is read, and each environment tried, once for the whole grid.
         self._load, self._start_of = functools.cache(_load), functools.cache(initial.start_of)
+        self._base_of = functools.cache(_base_of)
         self._sources: dict[str, user_code.Sources] = {}  # by the code that a trial names
         self._runs_past = functools.cache(lambda task, steps: runs_past(task_from(json.loads(task)), steps))
         self._shows_success = functools.cache(lambda task: shows_success(task_from(json.loads(task))))
 
     def configs(self, as_stored: Callable[[Place], TrialConfig | None] = lambda place: None) -> list[TrialConfig]:
         """One for each place. `as_stored` gives that of a stored run which had other defaults, if there is one."""
-        configs = []
+        configs, places, unfit = [], [], []
         for place in self.places:
             try:
                 if "env" not in place.keys:
                     raise InputError("env: is required, as in `env: grid/pass`")
                 configs.append(as_stored(place) or self.resolve(place.keys))
+                places.append(place)
             except InputError as error:
-                if not place.task:
-                    raise
-                raise InputError(f"tasks: {place.task}: {error}") from None
+                if place.variant and isinstance(error, limits.UnfitError):
+                    unfit.append((place, error))
+                else:
+                    raise _of_task(place, error) from None
+        self._leave_out(unfit, places)
         refuse_idle_keys(self.outline, [place[:2] for place in self.places], configs)
         settings = [config.settings() for config in configs]
         for key, axis in self.outline.axes.items():
             if len({repr(trial[key]) for trial in settings}) < len(axis):
                 raise InputError(f"grid_search: {key} lists a value twice")
         return self._ending_together(configs)
+
+    def _leave_out(self, unfit: list[tuple[Place, InputError]], others: list[Place]) -> None:
+        """A variant that cannot run on a task, as QMIX on continuous actions, leaves that task to the others."""
+        for place, error in unfit:
+            if not any(other.task == place.task for other in others):
+                raise _of_task(place, error)
+            cause = str(error).removesuffix(". Use ppo")
+            self._left_out[place[:2]] = f"{place.variant} is left out{place.task and f' of {place.task}'}: {cause}"
+        self.places = others
 
     def _ending_together(self, configs: list[TrialConfig]) -> list[TrialConfig]:
         """Trials end with a whole batch. Those that are compared go on until theirs end at about one step."""
@@ -107,6 +123,8 @@ class Experiment:
         definition, env = self._load(keys["env"], sections)
         start = self._start_of(str(keys.get("init_from") or ""))
         keys = start.defaults | keys
+        if user_code.is_reference(keys.get("learner")):
+            keys |= {"learner_base": self._base_of(keys["learner"])}
 
         def with_defaults(batch: Keys) -> TrialConfig:
             defaults = defaults_for(FAMILIES[definition["family"]], env, batch | keys)
@@ -114,7 +132,7 @@ class Experiment:
 
         config = with_defaults({})
         if config.learner == STOCK:
-            raise InputError("learner: expected one of ppo, pqn. For stock PPO, see `add_novelty`")
+            raise InputError(f"learner: expected one of {', '.join(LEARNERS)}. For stock PPO, see `add_novelty`")
         for batch in (
             smaller_batches(config.common) if defaults_of >= 4 and keys.keys().isdisjoint(BATCH_KEYS) else ()
         ):
@@ -144,10 +162,14 @@ class Experiment:
         """Where the trials are not as the user may think."""
         idle = [idle_keys(config) for config in configs]
         written = [key for key in dict(self.outline.written()) if all(key in keys for keys in idle)]
-        return [f"{key} has no effect here: {idle[0][key]}" for key in written] + [
-            f"steps: {asked:,} becomes {end:,}, where the batches of the trials that are compared end together"
-            for asked, end in self.longer.items()
-        ]
+        return (
+            [f"{key} has no effect here: {idle[0][key]}" for key in written]
+            + [
+                f"steps: {asked:,} becomes {end:,}, where the batches of the trials that are compared end together"
+                for asked, end in self.longer.items()
+            ]
+            + list(self._left_out.values())
+        )
 
     def out_of_reach(self) -> str | None:
         """Why a worker could not find the code that is named, if it could not."""
@@ -169,6 +191,22 @@ def trial_config(settings: dict[str, Any]) -> TrialConfig:
     for warning in experiment.warnings([trial]):
         log.warning("%s.", warning)
     return trial
+
+
+def _of_task(place: Place, error: InputError) -> InputError:
+    return InputError(f"tasks: {place.task}: {error}") if place.task else error
+
+
+def _base_of(learner: str) -> str:
+    """The built-in learner that a user's class builds on, and whose keys and defaults it so has."""
+    found = user_code.load(learner, user_code.read_sources([learner]))
+    names = {built_in.builder: name for name, built_in in LEARNERS.items()}
+    for kind in getattr(found, "__mro__", ()):
+        if name := names.get(f"{kind.__module__}:{kind.__name__}"):
+            return name
+    raise InputError(
+        f"learner: {learner} should be a subclass of PpoLearner, HappoLearner, PqnLearner or ReplayLearner"
+    )
 
 
 def _load(env: str, sections: str) -> tuple[dict[str, Any], Description]:

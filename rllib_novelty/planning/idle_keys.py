@@ -14,12 +14,12 @@ OF_SOME_TASKS = (
 
 
 def _reason(key: str, config: TrialConfig) -> str:
-    if key not in keys_of_other_learners(config.learner):
+    if key not in keys_of_other_learners(config):
         return f"has no effect here: {idle_keys(config)[key]}. Leave it out"
     section, _, leaf = key.partition(".")
-    has_twin = leaf in SECTIONS[config.learner].model_fields
-    remedy = f"Write {config.learner}.{leaf}" if has_twin else f"Set `learner: {section}`, or leave it out"
-    return f"is a key of {section}, and the learner here is {config.learner}. {remedy}"
+    has_twin = leaf in SECTIONS[config.section].model_fields
+    remedy = f"Write {config.section}.{leaf}" if has_twin else f"Set `learner: {section}`, or leave it out"
+    return f"is a key of {section}, and the learner here is {config.built_in_learner}. {remedy}"
 
 
 def refuse_idle_keys(outline: Outline, names: list[tuple[str, str]], configs: list[TrialConfig]) -> None:
@@ -32,7 +32,7 @@ def refuse_idle_keys(outline: Outline, names: list[tuple[str, str]], configs: li
             for key in entry.keys if own else ():
                 if key not in excused and all(key in keys for keys in idle):
                     raise InputError(f"{axis}: {name}: {key}: {_reason(key, own[0])}")
-    if len({config.learner for config in configs}) == 1:
-        for key in keys_of_other_learners(configs[0].learner):
+    if len({config.section for config in configs}) == 1:
+        for key in keys_of_other_learners(configs[0]):
             if key in outline.shared | outline.axes:
                 raise InputError(f"{key}: {_reason(key, configs[0])}")

@@ -1,25 +1,44 @@
 """The team's policies on the CPU: all that sampling, evaluation, a team's bonus and `play` need of a learner."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from novelty_envs.batched import Description
+from novelty_envs.documents import InputError
+from novelty_envs.user_code import blamed
 from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.networks.recurrent import Sequences
+from rllib_novelty.policies.behaviour import BEHAVIOUR, Moment, build_behaviour, learner_name, random_one_hot
 from rllib_novelty.policies.policy import Policy
 from rllib_novelty.seeding import Stream, generator
 
 
+class Carried(NamedTuple):
+    """What a team carries from one step to the next. An array has no columns where the actors do not take it."""
+
+    memory: np.ndarray  # [agent, env, hidden]
+    last_actions: np.ndarray  # [agent, env, action]: a one-hot, or zeros for an agent that was dead
+    latents: np.ndarray  # [env, size]
+
+    def context(self, opening: np.ndarray) -> np.ndarray:
+        """[agent, env, size]: what the actors take beside their observations. `opening` is [agent, env]."""
+        latents = np.broadcast_to(self.latents, (len(opening), *self.latents.shape))
+        return np.concatenate([latents, self.last_actions * ~opening[..., None]], axis=-1)
+
+
 class Actors:
     def __init__(self, config: TrialConfig, env: Description) -> None:
-        self.chunk_steps = config.common.chunk_steps
+        self.chunk_steps, self._env, self._name = config.common.chunk_steps, env, learner_name(config)
         self._by_name = {
             name: Policy(config, env, generator(config.seed, Stream.POLICY, agents[0]))
             for name, agents in config.modules(env).items()
         }
         self.groups = [(self._by_name[name], agents) for name, agents in config.modules(env).items()]
         self.policies = [self._by_name[name] for name in config.module_ids(env)]  # each agent's
+        self.latent_size, self.context_size = config.model.latent_size, self.policies[0].layout.context_size
+        self.behaviour = build_behaviour(config, env)
 
     def load(self, weights: dict[str, Any], env_steps: int | None = None) -> None:
         """`weights` are a learner's, by module. With `env_steps`, the actors explore as training does then."""
@@ -27,11 +46,113 @@ class Actors:
             policy.explore_as_after(env_steps)
             for key, tensor in policy.actor.state_dict().items():
                 tensor.copy_(torch.tensor(weights[name][f"actor.{key}"]))
+        if self.behaviour is not None:
+            self.behaviour.env_steps = env_steps
+            self.behaviour.load_state_dict({key: torch.tensor(array) for key, array in weights[BEHAVIOUR].items()})
 
     def uniforms(self, rng: np.random.Generator, length: int, num_envs: int) -> np.ndarray:
         """[time, agent, env, ...]: the random numbers that decide a rollout's actions."""
         return rng.random((length, len(self.policies), num_envs, *self.policies[0].distribution.noise_shape))
 
-    def no_memory(self, num_envs: int) -> np.ndarray:
-        """[agent, env, hidden], as an episode starts."""
-        return np.zeros((len(self.policies), num_envs, self.policies[0].memory_size), np.float32)
+    def carried(self, num_envs: int) -> Carried:
+        """As an episode starts."""
+        sizes = self.policies[0].memory_size, self.context_size - self.latent_size
+        memory, last_actions = (np.zeros((len(self.policies), num_envs, size), np.float32) for size in sizes)
+        return Carried(memory, last_actions, np.zeros((num_envs, self.latent_size), np.float32))
+
+    @torch.no_grad()
+    def latent(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """For the episode that starts with `rows` [agent, row]."""
+        if self.behaviour is None:
+            return random_one_hot(self.latent_size, rng)
+        with blamed(self._name):
+            latent = np.asarray(self.behaviour.latent(self._encoded(rows), rng), np.float32)
+            if latent.shape != (self.latent_size,) or not np.isfinite(latent).all():
+                raise InputError(f"latent should return {self.latent_size} finite numbers, and returned {latent}")
+        return latent
+
+    def outputs(self, rows: np.ndarray, opening: np.ndarray, carried: Carried) -> np.ndarray:
+        """The actors', for one step. All are [agent, env, ...], and the memory that is `carried` moves on."""
+        carried.memory[opening] = 0
+        context, outputs = carried.context(opening), np.empty((*opening.shape, self._env.num_actions), np.float32)
+        for policy, agents in self.groups:
+            outputs[agents], carried.memory[agents] = policy.step(
+                agents, rows[agents], carried.memory[agents], context[agents]
+            )
+        return self._adjusted(torch.from_numpy(outputs), torch.from_numpy(carried.memory)).numpy()
+
+    def act(
+        self, rows: np.ndarray, opening: np.ndarray, carried: Carried, uniforms: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The team's actions for one step, and their log-probabilities. All are [agent, env, ...]."""
+        outputs, masks = self.outputs(rows, opening, carried), rows[..., self._env.mask_columns]
+        actions, log_probs = self._of_each_group(
+            lambda policy, own: policy.draw(outputs[own], masks[own], uniforms[own])
+        )
+        if self.behaviour is not None and self.behaviour.env_steps is not None:
+            chosen = self._chosen(rows, outputs, opening, carried, actions)
+            if not np.array_equal(chosen, actions):
+                actions, log_probs = chosen, self._log_probs(outputs, masks, chosen)
+        if carried.last_actions.size:
+            alive = self._env.present(rows.reshape(opening.size, -1)).reshape(opening.shape)
+            carried.last_actions[:] = as_last_actions(actions, alive, self._env.num_actions)
+        return actions, log_probs
+
+    @torch.no_grad()
+    def replay(self, agent: int, inputs: torch.Tensor, steps: Sequences) -> torch.Tensor:
+        """One agent's outputs [n, action] for any `inputs`, which a memory plays as those `steps`."""
+        actor = self.policies[agent].actor
+        if self.policies[agent].memory_size:
+            outputs, memory = (part.flatten(0, 1) for part in actor.recur(actor.body(inputs), steps))
+        else:
+            outputs, memory = actor(inputs), inputs[:, :0]
+        return self._adjusted(*(own.expand(len(self.policies), *own.shape) for own in (outputs, memory)))[agent]
+
+    def _of_each_group(self, work: Any) -> list[np.ndarray]:
+        """`work(policy, its agents)` gives arrays [member, ...], which are put together as [agent, ...]."""
+        order = np.argsort([agent for _, agents in self.groups for agent in agents])
+        return [
+            np.concatenate(parts)[order] for parts in zip(*(work(*group) for group in self.groups), strict=True)
+        ]
+
+    def _encoded(self, rows: np.ndarray) -> torch.Tensor:
+        encoded = self.policies[0].layout.encoding(rows.reshape(-1, rows.shape[-1]))
+        return torch.from_numpy(encoded.reshape(*rows.shape[:-1], -1))
+
+    @torch.no_grad()
+    def _adjusted(self, outputs: torch.Tensor, memory: torch.Tensor) -> torch.Tensor:
+        if self.behaviour is None:
+            return outputs
+        with blamed(self._name):
+            return self.behaviour.values(outputs, memory).contiguous()
+
+    @torch.no_grad()
+    def _chosen(
+        self, rows: np.ndarray, outputs: np.ndarray, opening: np.ndarray, carried: Carried, actions: np.ndarray
+    ) -> np.ndarray:
+        """The behaviour's actions, held to the task's rules."""
+        assert self.behaviour is not None
+        masks = rows[..., self._env.mask_columns] != 0 if self._env.masked else np.ones(outputs.shape, bool)
+        given = map(torch.tensor, (masks, outputs, carried.memory, opening, carried.latents, actions))
+        with blamed(self._name):
+            chosen = np.asarray(self.behaviour.choose(Moment(self._encoded(rows), *given))).astype(actions.dtype)
+            if chosen.shape != actions.shape or not np.isfinite(chosen).all():
+                raise InputError(
+                    f"choose should return finite actions {actions.shape}, and returned {chosen.shape}"
+                )
+            if self._env.continuous:
+                return chosen
+            is_alive, is_allowed = masks.any(axis=-1), masks & (np.arange(masks.shape[-1]) == chosen[..., None])
+            if (is_alive & ~is_allowed.any(axis=-1)).any():
+                raise InputError("choose returned an action that is not allowed. See `moment.masks`")
+        return np.where(is_alive, chosen, actions)
+
+    def _log_probs(self, outputs: np.ndarray, masks: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            by_agent = zip(self.policies, *map(torch.tensor, (outputs, masks, actions)), strict=True)
+            return np.stack([policy.distribution.evaluate(*own)[0].numpy() for policy, *own in by_agent])
+
+
+def as_last_actions(actions: np.ndarray, alive: np.ndarray, num_actions: int) -> np.ndarray:
+    """What the actors take of `actions` [...] at the next step: a one-hot [..., action], or zeros for the dead."""
+    return ((np.arange(num_actions) == actions[..., None]) & alive[..., None]).astype(np.float32)

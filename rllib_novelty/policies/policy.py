@@ -1,4 +1,7 @@
-"""The policy of one group of agents that share weights. The sampler has it `act`, and a learner `evaluate`."""
+"""The policy of one group of agents that share weights.
+
+The sampler has it `step` and `draw`, and a learner has it `evaluate`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -40,7 +43,11 @@ class Policy:
     """It owns the actor, its action distribution, the masks and the memory."""
 
     def __init__(self, config: TrialConfig, env: Description, rng: np.random.Generator) -> None:
-        self.layout, self.mask_columns = InputLayout(config, env, sees_team=False), env.mask_columns
+        replays = config.section == "replay"
+        with_index, with_action = (
+            (config.replay.agent_index, config.replay.last_action) if replays else (True, False)
+        )
+        self.layout, self.mask_columns = InputLayout(config, env, False, with_index, with_action), env.mask_columns
         self.actor: Any = build_network(config, self.layout, env.num_actions, ACTOR_GAIN, rng)
         self.memory_size = config.model.hidden if config.common.recurrent else 0
         if env.num_reals:
@@ -57,11 +64,12 @@ class Policy:
             self.distribution = EpsilonGreedy(self._num_actions, epsilon)
 
     @torch.no_grad()
-    def step(self, agents: Sequence[int], rows: np.ndarray, memory: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def step(
+        self, agents: Sequence[int], rows: np.ndarray, memory: np.ndarray, context: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The actor's outputs for `rows`, and the next `memory`. All are [agent, env, ...]."""
-        inputs = torch.from_numpy(
-            np.vstack([self.layout([own], agent) for agent, own in zip(agents, rows, strict=True)])
-        )
+        by_agent = zip(agents, rows, context, strict=True)
+        inputs = torch.from_numpy(np.vstack([self.layout([own], agent, more) for agent, own, more in by_agent]))
         if not self.memory_size:
             return self.actor(inputs).numpy().reshape(*rows.shape[:2], -1), memory
         states = self.actor.step(self.actor.body(inputs), torch.from_numpy(memory).flatten(0, 1))
@@ -72,14 +80,6 @@ class Policy:
         shape = outputs.shape[:2]
         flat = (array.reshape(math.prod(shape), *array.shape[2:]) for array in (outputs, masks, uniforms))
         return [array.reshape(*shape, *array.shape[1:]) for array in self.distribution.draw(*flat)]
-
-    def act(
-        self, agents: Sequence[int], rows: np.ndarray, memory: np.ndarray, uniforms: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For these of its agents: their actions, the log-probabilities of those, and their next memory."""
-        outputs, memory = self.step(agents, rows, memory)
-        actions, log_probs = self.draw(outputs, rows[..., self.mask_columns], uniforms)
-        return actions, log_probs, memory
 
     def evaluate(self, view: GroupView, starts: Sequence[np.ndarray], taken: Sequence[Taken]) -> list[Evaluation]:
         """For each of its agents' samples in a minibatch. `starts` is each one's memory as its chunks began."""

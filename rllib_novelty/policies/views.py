@@ -2,19 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
 
 from novelty_envs.compiling import compiled
 from rllib_novelty.networks.passes import Inputs, Pass, forward, run
 from rllib_novelty.networks.recurrent import Sequences
-from rllib_novelty.networks.statistics import InputStatistics
 
 
 def drop_unused(rows: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -142,12 +140,6 @@ class GroupView:
             return self
         return GroupView([minibatch.of_view(view) for view in self.views])
 
-    def add_to_statistics(self, network: nn.Module) -> None:
-        """Of its inputs, if it keeps any."""
-        for statistics in network.modules():
-            if isinstance(statistics, InputStatistics):
-                statistics.add(self._whole.inputs.rows)
-
     @property
     def inputs(self) -> Inputs:
         return self._whole.inputs
@@ -180,17 +172,6 @@ class GroupView:
     def outputs(self, network: Any, starts: Sequence[np.ndarray]) -> Sequence[torch.Tensor]:
         """With gradients."""
         return self._split(self._whole.outputs(network, self._start(starts)))
-
-    def run(self, network: Any, starts: Sequence[np.ndarray]) -> tuple[Sequence[torch.Tensor], Callable]:
-        """The outputs, detached, and a function that takes their gradients and adds the weights' to their `grad`.
-
-        It spares a feed-forward network the bookkeeping of autograd.
-        """
-        if self._whole.is_recurrent:
-            outputs = self.outputs(network, starts)
-            return [own.detach() for own in outputs], lambda gradients: torch.autograd.backward(outputs, gradients)
-        whole, backward = run(network, self._whole.inputs)
-        return self._split(whole), lambda gradients: backward(torch.cat(gradients))
 
     def predict(self, network: Any, starts: np.ndarray, ended: np.ndarray) -> list[Prediction]:
         whole = self._whole.predict(network, np.hstack(list(starts)), np.hstack(list(ended)))

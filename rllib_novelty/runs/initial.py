@@ -15,7 +15,7 @@ from rllib_novelty.runs import checkpoint, record
 SHAPING_KEYS = (
     "model.",
     "learner",
-    "pqn.mixer",
+    *("pqn.mixer", "replay.mixer", "replay.last_action", "replay.agent_index"),
     "ppo.recurrent",
     "ppo.critic",
     "ppo.team_critic",
@@ -52,7 +52,7 @@ def start_of(init_from: str) -> Start:
 
 def _shapes(config: TrialConfig) -> dict[str, object]:
     env = config.task().describe()
-    unused, settings = keys_of_other_learners(config.learner), config.settings()
+    unused, settings = keys_of_other_learners(config), config.settings()
     settings["ppo.team_critic"] = config.has_team_critic
     settings["model.memory"] = config.common.recurrent and config.model.memory
     keys = {

@@ -1,4 +1,4 @@
-"""How the sampler gets the team's actions, each with its probability: from `Policy.act`, or faster from a table."""
+"""How the sampler gets the team's actions, each with its probability: from `Actors.act`, or faster from a table."""
 
 from functools import partial
 
@@ -10,16 +10,16 @@ from novelty_envs.batched import Description
 from rllib_novelty import fast_path
 from rllib_novelty.fast_path import has_twin
 from rllib_novelty.networks.inputs import InputLayout
-from rllib_novelty.policies.actors import Actors
+from rllib_novelty.policies.actors import Actors, Carried
 from rllib_novelty.policies.distributions import Categorical, Distribution, EpsilonGreedy
 from rllib_novelty.sampling.policy_table import Evaluate, PolicyTables, draw, epsilon_greedy, softmax
 
 
 class Acting:
-    """The plain way, whose `tables` only number the observations. `memory` [agent, env, hidden] moves in place."""
+    """The plain way, whose `tables` only number the observations. What is `carried` moves in place."""
 
-    def __init__(self, actors: Actors, env: Description, capacity: int, memory: np.ndarray, width: int = 0) -> None:
-        self._actors, self._memory, self._masks = actors, memory, env.mask_columns
+    def __init__(self, actors: Actors, env: Description, capacity: int, carried: Carried, width: int = 0) -> None:
+        self._actors, self._carried, self._masks = actors, carried, env.mask_columns
         self.tables = PolicyTables(env.num_agents, capacity, env.row_size, width)
         self._team = np.arange(env.num_agents)[:, None]
 
@@ -30,12 +30,8 @@ class Acting:
         self, rows: np.ndarray, opening: np.ndarray, uniforms: np.ndarray, actions: np.ndarray, odds: np.ndarray
     ) -> None:
         """All are [agent, env], and the last two are written. `opening` is not 0 where an episode starts."""
-        self._memory[opening != 0] = 0
         seen = self.tables.observations[self._team, rows]
-        for policy, agents in self._actors.groups:
-            actions[agents], odds[agents], self._memory[agents] = policy.act(
-                agents, seen[agents], self._memory[agents], uniforms[agents]
-            )
+        actions[:], odds[:] = self._actors.act(seen, opening != 0, self._carried, uniforms)
 
     def log_probs(self, odds: np.ndarray) -> np.ndarray:
         """From all that `act` has written to `odds` in a batch."""
@@ -89,9 +85,9 @@ class TableActing(Acting):
 class RecurrentActing(TableActing):
     """With a memory, the tables hold what its body makes of each observation."""
 
-    def __init__(self, actors: Actors, env: Description, capacity: int, memory: np.ndarray) -> None:
-        agents, num_envs, hidden = memory.shape
-        super().__init__(actors, env, capacity, memory, actors.policies[0].actor.projected_size(hidden))
+    def __init__(self, actors: Actors, env: Description, capacity: int, carried: Carried) -> None:
+        agents, num_envs, hidden = carried.memory.shape
+        super().__init__(actors, env, capacity, carried, actors.policies[0].actor.projected_size(hidden))
         self._num_masks = self._masks.stop - self._masks.start
         self._envs = np.tile(np.arange(num_envs, dtype=np.int32), (agents, 1))
         self._outputs = np.empty((agents, num_envs, env.num_actions), np.float32)
@@ -107,7 +103,7 @@ class RecurrentActing(TableActing):
     ) -> None:
         first = opening != 0
         for agent, (step, outputs) in enumerate(zip(self._steppers, self._outputs, strict=True)):
-            step(self.tables.outputs[agent], rows[agent], first[agent], self._memory[agent], outputs)
+            step(self.tables.outputs[agent], rows[agent], first[agent], self._carried.memory[agent], outputs)
         if self._to_probabilities:
             masks = self.tables.observations[:, :, self._masks][self._team, rows].reshape(
                 rows.size, self._num_masks
@@ -118,9 +114,10 @@ class RecurrentActing(TableActing):
             self._draw(self._outputs, rows, uniforms, actions, odds)
 
 
-def acting_for(actors: Actors, env: Description, capacity: int, memory: np.ndarray) -> Acting:
-    if not fast_path.is_on("table"):
-        return Acting(actors, env, capacity, memory)
-    if memory.size:
-        return RecurrentActing(actors, env, capacity, memory)
-    return TableActing(actors, env, capacity, memory, env.num_actions)
+def acting_for(actors: Actors, env: Description, capacity: int, carried: Carried) -> Acting:
+    """A table serves where the actors' outputs follow from an observation and a memory alone."""
+    if not fast_path.is_on("table") or actors.context_size or actors.behaviour is not None:
+        return Acting(actors, env, capacity, carried)
+    if carried.memory.size:
+        return RecurrentActing(actors, env, capacity, carried)
+    return TableActing(actors, env, capacity, carried, env.num_actions)

@@ -15,7 +15,7 @@ from rllib_novelty.sampling.acting import acting_for
 from rllib_novelty.sampling.exploring import scouts_actions
 
 NO_SCOUTS = np.zeros((0, 0, 0))
-STATES = "state", "next_state"  # the columns whose last axis is not the environment
+STATES = "state", "next_state", "latents", "context"  # the columns whose last axis is not the environment
 
 
 class Sampler:
@@ -26,15 +26,14 @@ class Sampler:
         self.env, self._description, num_envs = task.batched(seeds), task.describe(), len(seeds)
         self._state_size = self._description.state_size if with_state else 0
         capacity = (2 * length + 1) * num_envs  # of a table: reached only if every step ends an episode
-        self._actor_states, self._action_shape = (
-            actors.no_memory(num_envs),
-            actors.policies[0].distribution.action_shape,
-        )
-        self._policies = acting_for(actors, self._description, capacity, self._actor_states)
+        self._actors, self._carried, self._seeds = actors, actors.carried(num_envs), seeds
+        self._action_shape = actors.policies[0].distribution.action_shape
+        self._policies = acting_for(actors, self._description, capacity, self._carried)
         self._uniform_entropies = actors.policies[0].distribution.uniform_entropies
         self._chunk_steps = actors.chunk_steps
         self._opening = np.ones((len(actors.policies), num_envs), bool)
         self._returns, self._lengths = np.zeros((2, num_envs))
+        self._latents_drawn = np.zeros(num_envs, np.int64)
 
     def sample(self, uniforms: np.ndarray, scouts: np.ndarray = NO_SCOUTS) -> Batch:
         """One step of every environment for each of `uniforms` [time, agent, env, ...]. Episodes carry on.
@@ -53,6 +52,7 @@ class Sampler:
         states, next_states = np.empty((2, length, num_envs, self._state_size), np.float32)
         seen, everyone = env.observations.view(np.uint32), np.ones_like(endings[0])
         chunk_states: list[np.ndarray] = []
+        contexts: list[np.ndarray] = []
 
         def choose(time: int, has_reset: bool) -> np.ndarray:
             rows, chosen, opening = before[time], actions[time], endings[time - 1] if time else self._opening
@@ -63,7 +63,10 @@ class Sampler:
             if self._state_size:
                 states[time] = env.global_state() if has_reset or not time else next_states[time - 1]
             if not time % self._chunk_steps:
-                chunk_states.append(self._actor_states.swapaxes(1, 2).copy())
+                chunk_states.append(self._carried.memory.swapaxes(1, 2).copy())
+            if self._actors.context_size:
+                self._draw_latents(outcomes[time - 1] != RUNNING if time else self._lengths == 0)
+                contexts.append(self._carried.context(opening != 0))
             policies.act(rows, opening, uniforms[time], chosen, odds[time])
             if num_scouts:
                 masks = env.observations[:, :num_scouts, self._description.mask_columns]
@@ -95,11 +98,22 @@ class Sampler:
             batch["shaping"] = shaping.swapaxes(0, 1)
         if self._state_size:
             batch["state"], batch["next_state"] = states, next_states
+        if contexts:
+            batch["context"] = np.stack(contexts, axis=1)
+        if self._actors.latent_size:
+            batch["latents"] = batch["context"][0, ..., : self._actors.latent_size]
         batch["outcomes"], batch["milestones_reached"], batch["episode_figures"] = outcomes, milestones, figures
         batch["episode_return"] = _running_sum(rewards.mean(axis=1, dtype=float), outcomes, self._returns)
         batch["episode_length"] = _running_count(outcomes, self._lengths)
         batch["judged"], batch["warnings"] = np.full(num_envs, env.judged), list(env.warnings)
         return batch
+
+    def _draw_latents(self, begins: np.ndarray) -> None:
+        """For the environments whose episode `begins`. Each episode has random numbers of its own."""
+        for env in np.flatnonzero(begins).tolist() if self._actors.latent_size else ():
+            rng = np.random.default_rng([self._seeds[env], self._latents_drawn[env]])
+            self._carried.latents[env] = self._actors.latent(self.env.observations[:, env], rng)
+            self._latents_drawn[env] += 1
 
     def _steps(
         self, before: np.ndarray, after: np.ndarray, actions: np.ndarray, ended: np.ndarray
@@ -120,12 +134,18 @@ class Sampler:
 
     def get_state(self) -> State:
         """Every array has the environment as its first axis, so that runners can be joined and divided."""
-        return {
+        carried = self._carried
+        context = {
+            "latents": carried.latents.copy(),
+            "latents_drawn": self._latents_drawn.copy(),
+            "last_actions": carried.last_actions.swapaxes(0, 1).copy(),
+        }
+        return (context if self._actors.context_size else {}) | {
             "env": self.env.get_state(),
             "opening": self._opening.T.copy(),
             "returns": self._returns.copy(),
             "lengths": self._lengths.copy(),
-            "actors": self._actor_states.swapaxes(0, 1).copy(),
+            "actors": carried.memory.swapaxes(0, 1).copy(),
         }
 
     def set_state(self, state: State) -> None:
@@ -133,7 +153,10 @@ class Sampler:
         goes_on = self._description.resumable
         self._opening = state["opening"].T | (not goes_on)
         self._returns, self._lengths = state["returns"] * goes_on, state["lengths"] * goes_on
-        self._actor_states[:] = state["actors"].swapaxes(0, 1)
+        self._carried.memory[:] = state["actors"].swapaxes(0, 1)
+        if self._actors.context_size:
+            self._carried.latents[:], self._latents_drawn[:] = state["latents"], state["latents_drawn"]
+            self._carried.last_actions[:] = state["last_actions"].swapaxes(0, 1)
 
 
 def _running_sum(rewards: np.ndarray, outcomes: np.ndarray, carried: np.ndarray) -> np.ndarray:

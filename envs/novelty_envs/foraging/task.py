@@ -81,6 +81,7 @@ class Foraging(Document):
             milestones=(),
             goal_reward=all_the_food if self.normalize_reward else None,
             state_size=3 * (self.max_num_food + self.players),
+            external_state=range(3 * self.max_num_food),
             keys_of=lambda observations: observations.astype(np.int32),
         )
 

@@ -128,7 +128,8 @@ class GridMap(Document):
             positions=(0, 1),
             goal_reward=REWARD,
             floor=Floor(walls, cells, bottleneck),
-            state_size=2 * len(self._drawn(string.digits)) + len(self.doors),
+            state_size=(places := 2 * len(self._drawn(string.digits))) + len(self.doors),
+            external_state=range(places, places + len(self.doors)),
             tabular=True,
             keys_of=cells,
         )

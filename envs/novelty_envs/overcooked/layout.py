@@ -170,6 +170,7 @@ class Layout(Document):
         package, marks = self.package(), marks_of(self.grid)
         (low, high), cooks, best_soup = self._bounds(package), package.mdp.num_players, float(package.values.max())
         holders = cooks + np.count_nonzero(np.isin(marks, ["X", "P"]))
+        state_size = int(6 * cooks + 6 * holders + np.count_nonzero(marks == "P"))
         cells_of = partial(_cells_of, observation=self.observation, shape=marks.shape)
         return Description(
             num_agents=cooks,
@@ -184,7 +185,8 @@ class Layout(Document):
             channels="last",
             goal_reward=best_soup if self.reward == "first" else None,
             score_range=None if self.reward == "first" else (0, best_soup * self.max_steps / STEPS_PER_SOUP),
-            state_size=int(6 * cooks + 6 * holders + np.count_nonzero(marks == "P")),
+            state_size=state_size,
+            external_state=range(6 * cooks, state_size),
             floor=Floor(np.isin(marks, list(FIXTURES)), cells_of, np.arange(0)),
         )
 

@@ -29,10 +29,15 @@ class Sides(NamedTuple):
         return 4 + self.enemies * enemy + (self.allies - 1) * ally + own
 
     @property
+    def enemies_entries(self) -> range:
+        """Of the global state. They follow those of the allies, who also show their cooldown."""
+        ally, enemy = (3 + has_shield + self.type_bits for has_shield in self.shields)
+        return range(start := self.allies * (ally + 1), start + self.enemies * enemy)
+
+    @property
     def state_size(self) -> int:
         """Without the last actions, which the game's state ends with."""
-        ally, enemy = (3 + has_shield + self.type_bits for has_shield in self.shields)
-        return self.allies * (ally + 1) + self.enemies * enemy
+        return self.enemies_entries.stop
 
 
 _BOTH, _OURS, _THEIRS = (True, True), (True, False), (False, True)

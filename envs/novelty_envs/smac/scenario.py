@@ -53,6 +53,7 @@ class Scenario(Document):
             goal_reward=goal_reward(self.reward),
             score_range=score_range(self.reward, sides.enemies, SHAPED_TOTAL),
             state_size=sides.state_size + (0 if is_simulated else sides.allies * sides.num_actions),
+            external_state=sides.enemies_entries,
             agent_kinds=tuple(ALLIED_KINDS.get(self.name, "")),
             masked=True,
             resumable=is_simulated,

@@ -55,6 +55,7 @@ class Smax(Document):
             score_range=score_range(self.reward, len(enemies), shaped_total=1 + WIN_BONUS),
             state_size=len(scale),
             state_scale=scale,
+            external_state=range(len(OWN) * len(allies), len(OWN) * len(allies + enemies)),
             agent_kinds=() if is_drawn else tuple(KINDS[kind] for kind in allies),
             masked=True,
         )

@@ -98,6 +98,7 @@ class Warehouse(Document):
             goal_reward=float(delivery),
             score_range=(0, round(delivery * self.n_agents * self.max_steps / STEPS_PER_DELIVERY, 6)),
             state_size=8 * self.n_agents + marks.size,
+            external_state=range(8 * self.n_agents, 8 * self.n_agents + marks.size),
             keys_of=lambda observations: np.ascontiguousarray(observations).view(np.int32),
             judged=False,
         )

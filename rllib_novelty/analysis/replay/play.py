@@ -28,7 +28,7 @@ def _episodes(
 
     def choose(time: int, has_reset: bool) -> np.ndarray:
         rows = as_trained_on(env.observations[:, 0], policy.env, played)
-        return np.array([[policy.choose(agent, row, greedy)] for agent, row in enumerate(rows)], played.action_type)
+        return policy.choose(rows, greedy)[:, None].astype(played.action_type)
 
     rewards = []
     for _ in stepping(env, choose, itertools.count()):
@@ -38,6 +38,7 @@ def _episodes(
         for agent in np.flatnonzero(env.endings[:, 0]).tolist():
             policy.reset(agent)
         if env.outcomes[0] != RUNNING:
+            policy.reset()
             yield bool(env.outcomes[0] == SUCCESS), sum(rewards), len(rewards), int(env.milestones_reached[0])
             rewards, frames = [], None
 

@@ -1,7 +1,8 @@
 """A trained team's policies, from its checkpoint."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from novelty_envs.documents import InputError
 from novelty_envs.user_code import is_reference
 from rllib_novelty.analysis.reading.run import read_run
 from rllib_novelty.config.schema import TrialConfig
-from rllib_novelty.policies.actors import Actors
+from rllib_novelty.policies.actors import Actors, Carried
 from rllib_novelty.policies.distributions import GREEDY
 from rllib_novelty.runs.checkpoint import newest, unpack
 
@@ -26,47 +27,59 @@ class Policy:
         self.config, self.env, self._rng = config, config.task().describe(), np.random.default_rng(seed)
         self._actors = Actors(config, self.env)
         self._actors.load(weights)
-        self._states = self._actors.no_memory(1)
+        self._carried, self._opening = self._actors.carried(1), np.ones((self.env.num_agents, 1), bool)
+        self._needs_latent = True
 
     def reset(self, agent: int | slice = slice(None)) -> None:
-        """Clear a recurrent policy's memory."""
-        self._states[agent] = 0
+        """Clear the agents' memories, or one agent's. The whole team's also begins a new episode's latent."""
+        self._opening[agent] = True
+        self._needs_latent |= agent == slice(None)
 
     def act(
         self, observations: Mapping[Any, Any], infos: Mapping[Any, Any] | None = None, greedy: bool = False
     ) -> dict:
         """Actions for the agents in `observations`, both as the environment has them. Masks come from `infos`."""
-        actions = {}
+        rows, agents = np.zeros((self.env.num_agents, self.env.row_size), np.float32), {}
         for name, observation in observations.items():
-            agent, row = self.env.row_of(name, observation, (infos or {}).get(name, {}))
-            actions[name] = self.env.in_its_space(agent, self.choose(agent, row, greedy))
-        return actions
+            agents[name], row = self.env.row_of(name, observation, (infos or {}).get(name, {}))
+            rows[agents[name]] = row
+        actions = self.choose(rows, greedy, list(agents.values()))
+        return {name: self.env.in_its_space(agent, actions[agent]) for name, agent in agents.items()}
 
-    def choose(self, agent: int, row: np.ndarray, greedy: bool) -> np.ndarray:
-        """For a row of the batched environment, an action as that takes it."""
-        policy, own = self._actors.policies[agent], slice(agent, agent + 1)
-        uniforms = self._rng.random((1, 1, *policy.distribution.noise_shape))
+    def choose(self, rows: np.ndarray, greedy: bool, agents: Any = slice(None)) -> np.ndarray:
+        """For rows [agent, size] of the batched environment, actions as that takes them. Only `agents` move on."""
+        uniforms = self._actors.uniforms(self._rng, 1, 1)[0]
         uniforms[:] = GREEDY if greedy else uniforms
-        actions, _, self._states[own] = policy.act([agent], row[None, None], self._states[own], uniforms)
-        return actions[0, 0]
+        with self._moving_on(rows, agents) as carried:
+            return self._actors.act(rows[:, None], self._opening, carried, uniforms)[0][:, 0]
 
     def probabilities(self, agent: int, row: np.ndarray) -> np.ndarray:
         """Of each action, or for a real number its mean. A memory moves on."""
-        policy, own = self._actors.policies[agent], slice(agent, agent + 1)
-        outputs, self._states[own] = policy.step([agent], row[None, None], self._states[own])
+        policy, rows = self._actors.policies[agent], np.tile(row, (self.env.num_agents, 1))
+        with self._moving_on(rows, agent) as carried:
+            outputs = self._actors.outputs(rows[:, None], self._opening, carried)[agent]
         masks = torch.tensor(row[None, policy.mask_columns])
-        return policy.distribution.expected(torch.from_numpy(outputs[0]), masks)[0].double().numpy()
+        return policy.distribution.expected(torch.from_numpy(outputs), masks)[0].double().numpy()
+
+    @contextmanager
+    def _moving_on(self, rows: np.ndarray, agents: Any) -> Iterator[Carried]:
+        """The whole team takes a step on a copy of what it carries, and only these agents keep the result."""
+        if self._needs_latent and self._actors.latent_size:
+            self._carried.latents[0], self._needs_latent = self._actors.latent(rows, self._rng), False
+        yield (moved := Carried(*map(np.copy, self._carried)))
+        self._carried.memory[agents], self._opening[agents] = moved.memory[agents], False
+        self._carried.last_actions[agents] = moved.last_actions[agents]
 
 
 def load_policy(folder: str | Path, seed: int = 0, *, trust_code: bool = False) -> Policy:
     """Load the team's policies from a trial's newest checkpoint. `seed` is for sampling their actions.
 
-    It runs no code from the folder, except a network of a user's own, and that only with `trust_code`.
+    It runs no code from the folder, except a network or a learner of a user's own, and that only with `trust_code`.
     """
     run = read_run(Path(folder).expanduser())
-    if is_reference(network := run.config.model.network) and not trust_code:
+    if (code := list(filter(is_reference, (run.config.model.network, run.config.learner)))) and not trust_code:
         raise InputError(
-            f"loading {folder} runs the Python code of {network}. To allow it, add --trust-code, or trust_code=True"
+            f"loading {folder} runs the Python code of {code[0]}. To allow it, add --trust-code, or trust_code=True"
         )
     checkpoint, iteration, _ = newest(run.folder)
     if checkpoint is None:

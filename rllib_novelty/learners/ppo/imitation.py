@@ -29,7 +29,13 @@ def as_batch(wins: Wins) -> Batch:
         rows = np.arange(first.size, dtype=np.int32).reshape(first.shape)
         team.append(Steps(seen.reshape(first.size, -1), rows, rows, actions, first, np.ones_like(first)))
     states = wins.states.swapaxes(0, 1)
-    return {"steps": team, "state": states, "next_state": states, "outcomes": np.full(states.shape[:2], RUNNING)}
+    batch: Batch = {
+        "steps": team,
+        "state": states,
+        "next_state": states,
+        "outcomes": np.full(states.shape[:2], RUNNING),
+    }
+    return batch | {"latents": wins.latents.swapaxes(0, 1)} if wins.latents.size else batch
 
 
 class _Kept(NamedTuple):

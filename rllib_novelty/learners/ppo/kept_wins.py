@@ -18,7 +18,7 @@ RATE_KEPT = 0.8  # of the running number of wins in a batch, from one batch to t
 
 
 class Wins(NamedTuple):
-    """All but the last are [win, agent, time, ...]. Each win is at the last time."""
+    """All but the last two are [win, agent, time, ...]. Each win is at the last time."""
 
     observations: np.ndarray
     actions: np.ndarray
@@ -27,6 +27,7 @@ class Wins(NamedTuple):
     returns: np.ndarray  # discounted, as far as the win
     discounts: np.ndarray  # of what comes after the win. 0 if that ends the agent's episode
     states: np.ndarray  # [win, time, size], with no columns unless the batch has the global state
+    latents: np.ndarray  # likewise
 
 
 def lead_ups(batch: Batch, won: np.ndarray, times: np.ndarray, envs: np.ndarray, gamma: float) -> Wins:
@@ -45,6 +46,7 @@ def lead_ups(batch: Batch, won: np.ndarray, times: np.ndarray, envs: np.ndarray,
     for time in range(len(steps_left) - 2, -1, -1):
         returns[..., time] += gamma * returns[..., time + 1]
     is_own, is_last = (of_each_agent(column)[..., -1:] for column in (won, terminates(batch["endings"])))
+    nothing = np.zeros((*is_inside.shape, 0), np.float32)
     return Wins(
         observations=np.stack([steps.observations[steps.before[at]] for steps in batch["steps"]], axis=1),
         actions=np.stack([steps.actions[at] for steps in batch["steps"]], axis=1),
@@ -52,7 +54,8 @@ def lead_ups(batch: Batch, won: np.ndarray, times: np.ndarray, envs: np.ndarray,
         weights=(FADING**steps_left * (is_inside[:, None] & of_each_agent(batch["alive"]) & is_own)).astype("f4"),
         returns=returns,
         discounts=(gamma ** (steps_left + 1) * ~is_last).astype("f4"),
-        states=batch["state"][at] if "state" in batch else np.zeros((*is_inside.shape, 0), np.float32),
+        states=batch["state"][at] if "state" in batch else nothing,
+        latents=batch["latents"][at] if "latents" in batch else nothing,
     )
 
 

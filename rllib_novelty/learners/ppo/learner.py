@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from rllib_novelty.config.schedules import value_at
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors.columns import Batch, without_scouts
 from rllib_novelty.learners.learner import Learner
+from rllib_novelty.learners.own_loss import OwnLoss
 from rllib_novelty.learners.ppo.advantages import Advantages, Targets, Values
 from rllib_novelty.learners.ppo.entropy_floor import added_entropy_weight
 from rllib_novelty.learners.ppo.extra_loss import ExtraLoss
@@ -22,13 +24,28 @@ from rllib_novelty.learners.ppo.kept_wins import KeptWins, Wins
 from rllib_novelty.learners.ppo.loss import Samples, value_figure
 from rllib_novelty.learners.ppo.networks import PpoNetworks
 from rllib_novelty.learners.views import minibatches, state_views, views_of
+from rllib_novelty.networks.statistics import add_to_statistics
 from rllib_novelty.policies.views import GroupView, Minibatch, TeamView
 from rllib_novelty.seeding import Stream, generator
 
 Views = dict[str, dict[str, GroupView]]  # by module, then by network: "actor", "critic" or "bonus_critic"
 
 
+class Lesson(NamedTuple):
+    """All that one batch is to teach. Every list has an entry for each agent."""
+
+    batch: Batch
+    views: Views
+    starts: State  # by network: its memory as the chunks began
+    team: list[Targets]
+    epochs: list[dict[str, int]]  # by network
+    imitations: dict[str, Imitation]  # by module
+    logs: list[dict[str, list]]  # each metric's values, as they come
+
+
 class PpoLearner(Learner):
+    """PPO, with an actor and a critic for each agent or each group that shares weights. It is `learner: ppo`."""
+
     def __init__(self, config: TrialConfig, env: Description) -> None:
         super().__init__(config, env, partial(PpoNetworks, config, env))
         self.advantages = Advantages(config, env.num_agents)
@@ -43,47 +60,64 @@ class PpoLearner(Learner):
         return self.kept_wins.lacking
 
     def update(self, batch: Batch) -> list[Losses]:
-        # The targets, from the critics as they are.
-        ppo, views = self.config.ppo, self._views(batch)
-        lr = value_at(ppo.lr, batch["env_steps"])
+        lesson = self._lesson(batch)
+        self._train(lesson, list(self.agents_of))
+        for (
+            module_id,
+            by_network,
+        ) in lesson.views.items():  # last, so that a batch is learned from as it was sampled
+            for name, view in by_network.items():
+                add_to_statistics(getattr(self.modules[module_id], name), view.inputs)
+        return [self._metrics(*of_agent) for of_agent in zip(lesson.logs, lesson.team, strict=True)]
+
+    def _lesson(self, batch: Batch) -> Lesson:
+        """The targets, from the critics as they are."""
+        views = self._views(batch)
         values, starts = self._values(batch, views)
         team = self.advantages(batch, values)
         wins, batch = self._wins_to_repeat(batch), without_scouts(batch)
         team = [self._normalised(targets, alive) for targets, alive in zip(team, batch["alive"], strict=True)]
         epochs = self._epochs_of_each_network(batch, team)
-        entropy_coefs = [self._entropy_coef(batch, agent) for agent in range(len(team))]
+        imitations = self._imitations(wins, team) if wins else {}
+        return Lesson(batch, views, starts, team, epochs, imitations, [defaultdict(list) for _ in team])
+
+    def _train(self, lesson: Lesson, module_ids: list[str]) -> None:
+        """The epochs, for those modules."""
+        batch, ppo = lesson.batch, self.config.ppo
+        lr = value_at(ppo.lr, batch["env_steps"])
 
         # The minibatches, made ready once.
-        parts = [
-            (module_id, self._part(batch, minibatch, module_id, views[module_id], starts, team, entropy_coefs))
-            for minibatch in minibatches(self.config, batch["env_steps"])
-            for module_id in self.agents_of
-        ]
-        steps = [(module_id, part.samples, self._gradients_of(part)) for module_id, part in parts]
-        imitations = self._imitations(wins, team) if wins else {}
+        dealt = minibatches(self.config, batch["env_steps"], in_order=self.has_extra_loss)
+        coefs = {agent: self._entropy_coef(batch, agent) for name in module_ids for agent in self.agents_of[name]}
+        parts = [{name: self._part(lesson, minibatch, name, coefs) for name in module_ids} for minibatch in dealt]
+        gradients = [{name: self._gradients_of(part) for name, part in own.items()} for own in parts]
+        own_loss = self._own_loss(lesson, dealt) if self.has_extra_loss else None
 
-        # The epochs.
-        logs: list[dict[str, list]] = [defaultdict(list) for _ in team]
         for epoch in range(ppo.epochs):
-            for module_id, samples, gradients in steps:
-                agents = self.agents_of[module_id]
-                due = [
-                    [name for name, count in epochs[agent].items() if epoch < count and len(own.actions)]
-                    for agent, own in zip(agents, samples, strict=True)
-                ]
-                if any(due):
-                    figures = gradients.add(due, with_drift=epoch == ppo.epochs - 1)
-                    norm = self._step(module_id, set().union(*due), lr)
-                    for agent, own in zip(agents, figures, strict=True):
-                        for name, value in (own and own | {"grad_norm": norm}).items():
-                            logs[agent][name].append(value)
-            for module_id, imitation in imitations.items():
-                imitation.loss().backward()
+            for number, of_minibatch in enumerate(parts):
+                if own_loss:
+                    own_loss.add_gradients(number, module_ids)
+                for module_id, part in of_minibatch.items():
+                    agents = self.agents_of[module_id]
+                    due = [
+                        [name for name, count in lesson.epochs[agent].items() if epoch < count and len(own.actions)]
+                        for agent, own in zip(agents, part.samples, strict=True)
+                    ]
+                    if any(due):
+                        figures = gradients[number][module_id].add(due, with_drift=epoch == ppo.epochs - 1)
+                        norm = self._step(module_id, set().union(*due), lr)
+                        for agent, own in zip(agents, figures, strict=True):
+                            for name, value in (own and own | {"grad_norm": norm}).items():
+                                lesson.logs[agent][name].append(value)
+                self.step_own_networks(lr)
+            for module_id in filter(lesson.imitations.__contains__, module_ids):
+                lesson.imitations[module_id].loss().backward()
                 self._step(module_id, {"actor", "critic"}, lr)
-        for module_id, by_network in views.items():  # last, so that a batch is learned from as it was sampled
-            for name, view in by_network.items():
-                view.add_to_statistics(getattr(self.modules[module_id], name))
-        return [self._metrics(*of_agent) for of_agent in zip(logs, team, strict=True)]
+
+    def _own_loss(self, lesson: Lesson, dealt: list[Minibatch]) -> OwnLoss:
+        views = {module_id: by_network["actor"] for module_id, by_network in lesson.views.items()}
+        advantages = np.stack([targets.advantages for targets in lesson.team])
+        return OwnLoss(self, lesson.batch, views, dealt, advantages=advantages)
 
     def _views(self, batch: Batch) -> Views:
         module, critic, recurrent = self.module_of(0), self.config.ppo.critic, self.config.common.recurrent
@@ -158,17 +192,9 @@ class PpoLearner(Learner):
         )
         return coef + added_entropy_weight(ppo.entropy_floor, log_probs, uniform[rows])
 
-    def _part(
-        self,
-        batch: Batch,
-        minibatch: Minibatch,
-        module_id: str,
-        whole: dict[str, GroupView],
-        starts: State,
-        team: list[Targets],
-        entropy_coefs: list[float],
-    ) -> Part:
+    def _part(self, lesson: Lesson, minibatch: Minibatch, module_id: str, entropy_coefs: dict[int, float]) -> Part:
         """One group's part of a minibatch, made ready for all epochs."""
+        batch, whole, starts, team = lesson.batch, lesson.views[module_id], lesson.starts, lesson.team
         module, agents = self.modules[module_id], self.agents_of[module_id]
         distinct = {view: view.part(minibatch) for view in set(whole.values())}
         views = {name: distinct[view] for name, view in whole.items()}

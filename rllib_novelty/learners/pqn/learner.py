@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
 
 from novelty_envs.batched import RUNNING, Description, terminates
 from rllib_novelty.bonuses.steps import Losses, State
@@ -14,24 +13,15 @@ from rllib_novelty.config.schedules import value_at
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.connectors.columns import Batch, takes_part
 from rllib_novelty.learners.learner import Learner
-from rllib_novelty.learners.pqn.mixer import Mixer, monotonic
-from rllib_novelty.learners.pqn.targets import Rewards, q_lambda
+from rllib_novelty.learners.own_loss import OwnLoss
+from rllib_novelty.learners.pqn.mixer import Mixer
+from rllib_novelty.learners.pqn.targets import Rewards
+from rllib_novelty.learners.q_learning import MIXER, QNetwork, q_lambda
 from rllib_novelty.learners.views import minibatches, views_of
 from rllib_novelty.networks.masks import MASKED
-from rllib_novelty.policies.policy import Policy
+from rllib_novelty.networks.statistics import add_to_statistics
 from rllib_novelty.policies.views import GroupView, Minibatch, View
 from rllib_novelty.seeding import Stream, generator
-
-MIXER = "mixer"
-
-
-class QNetwork(nn.Module):
-    """Its `actor` gives a value for each action. The first action's stands for being dead."""
-
-    def __init__(self, config: TrialConfig, env: Description, rng: np.random.Generator, agents: list[int]) -> None:
-        super().__init__()
-        self.policy = Policy(config, env, rng)
-        self.actor = self.policy.actor
 
 
 class Part(NamedTuple):
@@ -39,42 +29,46 @@ class Part(NamedTuple):
 
     views: dict[str, GroupView]  # by module
     starts: list[np.ndarray]  # for each agent, its memory as each chunk began
-    chosen: torch.Tensor  # [agent, n]: where the value of its action stands in its flattened outputs
+    chosen: torch.Tensor  # [agent, n]: where the value of its action stands in its module's flattened outputs
     present: torch.Tensor  # [n, agent]: 1 if it takes part
     targets: torch.Tensor  # [n, agent], or [n, 1] for the team
     shares: torch.Tensor  # like the targets: 1 / n, or 0 where nobody takes part
-    mixer_view: GroupView | None
-    mixer_rows: torch.Tensor | None  # [n]
+    mixer_view: View | None
 
 
 class PqnLearner(Learner):
+    """Q(lambda) on each fresh batch, with no replay buffer and no target network. It is `learner: pqn`."""
+
     def __init__(self, config: TrialConfig, env: Description) -> None:
         super().__init__(config, env, partial(QNetwork, config, env))
         self._rewards = Rewards(config, env.num_agents)
-        if config.pqn.mixer == "qmix":
+        if config.pqn.critic_sees == "state":
             self.add_module(MIXER, Mixer(config, env, generator(config.seed, Stream.MIXER)))
 
     def update(self, batch: Batch) -> list[Losses]:
         pqn, steps = self.config.pqn, batch["env_steps"]
         layout, is_recurrent = self.module_of(0).policy.layout, self.config.common.recurrent
         views = self.grouped(views_of(batch, layout, self.env.mask_columns, is_recurrent))
-        mixer_view = self.modules[MIXER].view(batch) if pqn.mixer == "qmix" else None
+        mixer_view = self.modules[MIXER].view(batch) if MIXER in self.modules else None
         rewards, bonus_weight = self._rewards(batch)
         targets = self.targets(batch, rewards, self._next_values(batch, views), mixer_view)
 
         logs: dict[str, list] = defaultdict(list)
-        parts = [self._part(batch, part, views, mixer_view, targets) for part in minibatches(self.config, steps)]
+        lr, dealt = value_at(pqn.lr, steps), minibatches(self.config, steps, in_order=self.has_extra_loss)
+        parts = [self._part(batch, minibatch, views, mixer_view, targets) for minibatch in dealt]
+        own_loss = OwnLoss(self, batch, views, dealt, targets=targets) if self.has_extra_loss else None
         for _ in range(pqn.epochs):
-            for part in parts:
+            for number, part in enumerate(parts):
                 losses, values = self._backward(part)
-                norms = {
-                    name: optimizer.step(value_at(pqn.lr, steps)) for name, optimizer in self.optimizers.items()
-                }
+                if own_loss:
+                    own_loss.add_gradients(number, list(self.agents_of))
+                self.step_own_networks(lr)
+                norms = {name: optimizer.step(lr) for name, optimizer in self.optimizers.items()}
                 logs["q_loss"].append(losses.expand(self.env.num_agents).tolist())
                 logs["q_mean"].append(values.tolist())
                 logs["grad_norm"].append([float(norms[f"{name}_actor"]) for name in self.module_ids])
         for name, view in views.items():
-            view.add_to_statistics(self.modules[name].actor)
+            add_to_statistics(self.modules[name].actor, view.inputs)
         means = {name: np.mean(by_step, axis=0).tolist() for name, by_step in logs.items()}
         shared = {"epsilon": value_at(pqn.epsilon, steps), "bonus_weight": bonus_weight}
         return [{name: means[name][agent] for name in means} | shared for agent in range(self.env.num_agents)]
@@ -99,22 +93,18 @@ class PqnLearner(Learner):
             traces = [np.where(steps.valid, trace, 1.0) for steps in batch["steps"]]
             by_agent = zip(rewards, next_values, batch["endings"] != RUNNING, traces, strict=True)
             return np.stack([q_lambda(*columns, gamma) for columns in by_agent])
-        ended, made = batch["outcomes"] != RUNNING, None
-        if mixer_view:
-            made = self._tensor(mixer_view.predict(self.modules[MIXER].maker, ended, ended).after).flatten(0, 1)
-        values = self._mixed(self._tensor(next_values.reshape(len(next_values), -1).T), made)
+        ended, values = batch["outcomes"] != RUNNING, self.tensor(next_values.reshape(len(next_values), -1).T)
+        with torch.no_grad():
+            values = self._mixed(values, mixer_view, "after")
         has_terminated = ended & terminates(batch["endings"]).all(axis=0)
         team_values = values.cpu().numpy().reshape(ended.shape) * ~has_terminated
         return q_lambda(rewards.mean(axis=0), team_values, ended, np.full(ended.shape, trace), gamma)[None]
 
-    def _mixed(self, values: torch.Tensor, made: torch.Tensor | None) -> torch.Tensor:
-        """From [n, agent] to what is fitted: the same, or [n, 1] for the team."""
-        if self.config.pqn.mixer == "none":
-            return values
-        return values.sum(dim=1, keepdim=True) if made is None else monotonic(values, made)[:, None]
-
-    def _tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array)).to(self.device)
+    def _mixed(self, values: torch.Tensor, view: View | None, moment: str) -> torch.Tensor:
+        """From [n, agent] to what is fitted: the same, or [n, 1] for the team, "before" or "after" the steps."""
+        if view:
+            return self.modules[MIXER](values, view.inputs, getattr(view, moment).ravel())[:, None]
+        return values if self.config.pqn.mixer == "none" else values.sum(dim=1, keepdim=True)
 
     def _part(
         self,
@@ -127,50 +117,43 @@ class PqnLearner(Learner):
         def in_columns(arrays: Any) -> np.ndarray:
             return np.stack([minibatch.of(array).ravel() for array in arrays], axis=1)
 
-        views, mixer_view = (
-            {name: view.part(minibatch) for name, view in views.items()},
-            mixer_view and minibatch.of_view(mixer_view),
+        views = {name: view.part(minibatch) for name, view in views.items()}
+        rows = self.by_agent(
+            {
+                name: [places[own.output_rows.ravel()] for places, own in zip(view.places, view.views, strict=True)]
+                for name, view in views.items()
+            }
         )
-        by_agent = self._by_agent({name: view.views for name, view in views.items()})
         actions = in_columns(
             steps.actions * acted for steps, acted in zip(batch["steps"], batch["alive"], strict=True)
         )
-        rows = np.stack([view.output_rows.ravel() for view in by_agent]).astype(np.int64)
         present = in_columns(takes_part(batch)).astype(np.float32)
         counted = present if self.config.pqn.mixer == "none" else present.max(axis=1, keepdims=True)
         return Part(
             views=views,
             starts=[minibatch.start_of(states) for states in batch["chunk_states"]],
-            chosen=self._tensor(rows * self.env.num_actions + actions.T),
-            present=self._tensor(present),
-            targets=self._tensor(in_columns(targets)),
-            shares=self._tensor(counted / len(counted)),
-            mixer_view=GroupView([mixer_view]) if mixer_view else None,
-            mixer_rows=self._tensor(mixer_view.before.ravel().astype(np.int64)) if mixer_view else None,
+            chosen=self.tensor(np.array(rows, np.int64) * self.env.num_actions + actions.T),
+            present=self.tensor(present),
+            targets=self.tensor(in_columns(targets)),
+            shares=self.tensor(counted / len(counted)),
+            mixer_view=mixer_view and minibatch.of_view(mixer_view),
         )
-
-    def _by_agent(self, by_module: dict[str, Any]) -> list:
-        """From a list for each module's agents to one for the team."""
-        return [by_module[name][self.agents_of[name].index(agent)] for agent, name in enumerate(self.module_ids)]
 
     def _backward(self, part: Part) -> tuple[torch.Tensor, torch.Tensor]:
         """Returns the mean squared error for each of the targets' columns, and each agent's mean value."""
         passes = {
-            name: view.run(self.modules[name].actor, [part.starts[agent] for agent in self.agents_of[name]])
+            name: view.run_whole(self.modules[name].actor, [part.starts[agent] for agent in self.agents_of[name]])
             for name, view in part.views.items()
         }
-        if part.mixer_view:
-            passes[MIXER] = part.mixer_view.run(self.modules[MIXER].maker, part.starts[:1])
-        outputs = {name: [own.detach().requires_grad_() for own in found] for name, (found, _) in passes.items()}
-        tables = zip(self._by_agent(outputs), part.chosen, strict=True)
-        taken = [table.flatten().index_select(0, chosen) for table, chosen in tables]
+        outputs = {name: found.detach().requires_grad_() for name, (found, _) in passes.items()}
+        by_agent = zip(self.module_ids, part.chosen, strict=True)
+        taken = [outputs[name].flatten().index_select(0, chosen) for name, chosen in by_agent]
         values = torch.stack(taken, dim=1) * part.present
-        made = None if part.mixer_rows is None else outputs[MIXER][0].index_select(0, part.mixer_rows)
-        errors = self._mixed(values, made) - part.targets
+        errors = self._mixed(values, part.mixer_view, "before") - part.targets
         slopes = errors.detach() * part.shares  # of half the mean squared error
         errors.backward(slopes)
         for name, (_, backward) in passes.items():
-            backward([own.grad for own in outputs[name]])
+            backward(outputs[name].grad)
         return (slopes * errors.detach()).sum(dim=0), values.detach().mean(dim=0)
 
     def get_state(self) -> State:

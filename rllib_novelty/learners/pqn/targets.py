@@ -15,19 +15,6 @@ SIZE = 10.0  # of a unit of the task's rewards. Were it 1, a step of Adam would 
 WIDEST, MOST_GROWTH = 10.0, 1.02
 
 
-def q_lambda(
-    rewards: np.ndarray, next_values: np.ndarray, ended: np.ndarray, traces: np.ndarray, gamma: float
-) -> np.ndarray:
-    """Peng's Q(lambda): `G = r + gamma * ((1 - lambda) * max Q' + lambda * G')`. All arrays are [time, env].
-
-    `next_values` is `max Q'`, and 0 after a termination. It stands alone where the episode or the batch has ended.
-    """
-    targets, carried = rewards + gamma * next_values.astype(float), gamma * traces * ~ended
-    for time in range(len(rewards) - 2, -1, -1):
-        targets[time] += carried[time] * (targets[time + 1] - next_values[time])
-    return targets.astype(np.float32)
-
-
 class Rewards:
     """With `pqn.bonus_weight`, the task's reward and the bonus each get a unit that suits a network."""
 

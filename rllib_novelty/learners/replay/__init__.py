@@ -1,0 +1,1 @@
+"""QMIX as PyMARL has it: a buffer of episodes, double Q-learning and a target network."""

@@ -1,0 +1,96 @@
+"""LAIES (Liu et al., 2023): pay the team for each agent's effect on the part of the state that is not its own.
+
+A model f(state, joint action) learns the next external state, such as the enemies' health and places. Then
+
+    effect of agent i = | f(state, actions) - mean over i's allowed actions a of f(state, actions with a for i) |^2
+    bonus of every agent = sum over i of min(effect of i, largest_effect)
+
+An agent whose choice changes nothing outside the team is lazy, and earns the team nothing.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from rllib_novelty import EstimatorSetup, TeamSteps
+
+HIDDEN, LEARNING_RATE = 128, 3e-4
+STEPS_PER_BATCH, SAMPLES = 25, 512
+OTHER_VECTORS = 4  # that stand for an agent's alternatives, where an action is not one choice
+
+
+class Laies:
+    def __init__(self, setup: EstimatorSetup) -> None:
+        self.setup, self.external, self.batches = setup, list(setup.external_state), 0
+        self.model = nn.Sequential(  # it predicts the change of the external state
+            nn.Linear(setup.state_size + setup.num_agents * setup.num_actions, HIDDEN),
+            nn.ReLU(),
+            nn.Linear(HIDDEN, HIDDEN),
+            nn.ReLU(),
+            nn.Linear(HIDDEN, len(self.external)),
+        )
+        self.optimizer = torch.optim.Adam(self.model.parameters(), LEARNING_RATE, fused=True)
+
+    def scaled(self, states: Any) -> torch.Tensor:
+        """[n, size], for the batch's n steps."""
+        return torch.tensor(states * self.setup.state_scale, dtype=torch.float32).flatten(0, 1)
+
+    def actions(self, team: TeamSteps) -> torch.Tensor:
+        """[n, agent, action], as one-hots or as vectors. A dead agent has zeros."""
+        taken = np.stack([steps.actions for steps in team.steps])
+        vectors = taken.clip(-1, 1) if self.setup.continuous else np.eye(self.setup.num_actions)[taken]
+        return torch.tensor(vectors * team.acted[..., None], dtype=torch.float32).flatten(1, 2).transpose(0, 1)
+
+    def predict(self, states: torch.Tensor, actions: torch.Tensor) -> torch.Tensor:
+        return self.model(torch.cat([states, actions.flatten(1)], dim=1))
+
+    def alternatives(self, own: torch.Tensor, masks: np.ndarray) -> list[tuple[torch.Tensor, torch.Tensor]]:
+        """What an agent could have done: each action [n, action], with the steps [n] at which it was allowed."""
+        if self.setup.continuous:  # its own actions at other steps of the batch
+            shifts = np.arange(1, OTHER_VECTORS + 1) * len(own) // (OTHER_VECTORS + 1)
+            return [(own.roll(shift, 0), torch.arange(len(own))) for shift in shifts.tolist()]
+        allowed = torch.tensor(masks).flatten(0, 1).T
+        return [
+            (one.expand_as(own), steps.nonzero()[:, 0])
+            for one, steps in zip(torch.eye(len(allowed)), allowed, strict=True)
+        ]
+
+    @torch.no_grad()
+    def score(self, team: TeamSteps) -> np.ndarray:
+        states, actions = self.scaled(team.state), self.actions(team)
+        predicted, bonus = self.predict(states, actions), np.zeros(team.ended.shape, np.float32)
+        for agent, acted in enumerate(team.acted):
+            total, count = torch.zeros_like(predicted), torch.zeros(len(predicted), 1)
+            for other, steps in self.alternatives(actions[:, agent], team.masks[agent]):
+                changed = actions[steps]
+                changed[:, agent] = other[steps]
+                total[steps] += self.predict(states[steps], changed)
+                count[steps] += 1
+            effect = (predicted - total / count.clamp(min=1)).square().sum(dim=1)
+            bonus += effect.clamp(max=self.setup.config["largest_effect"]).view(acted.shape).numpy() * acted
+        return np.broadcast_to(bonus, team.acted.shape)
+
+    def learn(self, team: TeamSteps) -> dict[str, float]:
+        states, actions = self.scaled(team.state), self.actions(team)
+        changes = (self.scaled(team.next_state) - states)[:, self.external]
+        self.batches += 1
+        rng, losses = self.setup.rng(self.batches), []
+        for _ in range(STEPS_PER_BATCH):
+            drawn = rng.integers(len(states), size=SAMPLES)
+            loss = (self.predict(states[drawn], actions[drawn]) - changes[drawn]).square().sum(dim=1).mean()
+            self.optimizer.zero_grad()
+            loss.backward()
+            nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+            self.optimizer.step()
+            losses.append(loss.item())
+        return {"model_loss": float(np.mean(losses))}
+
+    def get_state(self) -> dict[str, Any]:
+        return {"weights": self.model.state_dict(), "adam": self.optimizer.state_dict(), "batches": self.batches}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["weights"])
+        self.optimizer.load_state_dict(state["adam"])
+        self.batches = state["batches"]
