@@ -38,7 +38,7 @@ class SimHash:
         return novelty
 
     def learn(self, steps: Steps) -> dict[str, float]:
-        return {"hash_codes": len(self.codes)}
+        return {}
 
     def get_state(self) -> dict[str, Any]:
         return {"codes": self.codes.copy(), "counts": self.counts.copy()}

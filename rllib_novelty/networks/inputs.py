@@ -33,7 +33,8 @@ class Encoding(NamedTuple):
             inputs[:, self.squashed] = values.clip(-1, 1) + np.sign(values) * np.log(np.abs(values).clip(min=1))
         if len(self.positions):
             angles = observations[:, self.positions, None] * np.array([np.pi, 2 * np.pi, 4 * np.pi], np.float32)
-            inputs = np.hstack([inputs, np.stack([np.sin(angles), np.cos(angles)], -1).reshape(len(inputs), -1)])
+            waves = np.stack([np.sin(angles), np.cos(angles)], -1)
+            inputs = np.hstack([inputs, waves.reshape(len(inputs), 6 * len(self.positions))])
         return inputs.astype(np.float32, copy=False)
 
 

@@ -1,10 +1,11 @@
-"""Both learners on a pretend GPU. No real one is used."""
+"""Every learner on a pretend GPU. No real one is used."""
 
 import numpy as np
 import pytest
 import torch
 import tree
 
+import own_learners
 import team_code
 from cases import ROOT, figures
 from pretend_gpu import DEVICE, Elsewhere, PretendGpu
@@ -21,6 +22,7 @@ TINY = {
 }
 BATTLE, GRU = {"env": "smac-sim/3m", "env_config.reward": "shaped"}, {"ppo.recurrent": True}
 PQN = BATTLE | {"learner": "pqn", "pqn.minibatches": 2, "pqn.epochs": 1}
+REPLAY = {"replay.batch_episodes": 2, "replay.episodes_per_update": 1}
 CASES = {
     "PPO": {"sharing": "mace", "ppo.minibatches": 2, "novelty.team": f"{team_code.__file__}:Watcher"},
     "robust MAPPO with a GRU": BATTLE
@@ -33,6 +35,11 @@ CASES = {
     },
     "independent Q with a GRU": PQN | GRU | {"pqn.mixer": "none"},
     "VDN": PQN,
+    "HAPPO": BATTLE | {"learner": "happo"},
+    "QMIX with replay": BATTLE | REPLAY | {"learner": "replay"},
+    "CDS": BATTLE | REPLAY | {"recipe": "cds"},
+    "MAVEN": BATTLE | REPLAY | {"recipe": "maven"},
+    "a user's learner": BATTLE | {"learner": f"{own_learners.__file__}:OnPpo", "model.latent_size": 2},
     "QMIX": PQN | {"pqn.mixer": "qmix", "ppo.share_weights": True},
 }
 

@@ -63,6 +63,8 @@ class PretendGpu(TorchFunctionMode):
             return Elsewhere(arguments[0].detach().clone())
         if function is torch.tensor and keywords.get("device") == DEVICE:
             return Elsewhere(torch.tensor(*arguments))
+        if function is torch.nn.functional.one_hot and isinstance(arguments[0], Elsewhere):
+            return Elsewhere(function(arguments[0].held, *arguments[1:]))
         if function is torch.Tensor.__getitem__ and arguments[0].is_meta and isinstance(arguments[1], np.ndarray):
             return arguments[0][Elsewhere(torch.tensor(arguments[1]))]
         return function(*arguments, **keywords)

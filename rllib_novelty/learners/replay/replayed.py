@@ -16,7 +16,7 @@ from rllib_novelty.networks.recurrent import Sequences
 from rllib_novelty.policies.behaviour import BEHAVIOUR
 
 # One pass takes at most so many steps of single agents, and so many stored numbers, unless one episode has more.
-PASS_STEPS, PASS_NUMBERS = 4096, 20_000_000
+PASS_STEPS, PASS_NUMBERS = 8192, 20_000_000
 
 
 def passes_of(drawn: Sequence[Stored], num_agents: int, width: int) -> Iterator[list[Stored]]:
