@@ -5,7 +5,7 @@
 #   ray submit cluster-ssh.yaml examples/submit.py
 #   ray down cluster-ssh.yaml
 #
-# Each machine needs rsync and the same Python, 3.11 to 3.13. docs/cluster.md says what is changed on them.
+# Each machine needs rsync and the same Python, 3.11 to 3.13. docs/guides/cluster.md says what is changed on them.
 cluster_name: rllib-novelty
 
 provider:

@@ -1,4 +1,4 @@
-# A Ray cluster on AWS that grows from no workers as trials queue, and shrinks again. docs/cluster.md has the steps.
+# A Ray cluster on AWS that grows from no workers as trials queue, and shrinks again. docs/guides/cluster.md has the steps.
 #
 #   python -m build --wheel            # puts this package in dist/
 #   ray up cluster.yaml                # also makes a token for the cluster, and takes it to every node
@@ -28,7 +28,7 @@ available_node_types:
     max_workers: 0
     node_config:
       InstanceType: m6i.xlarge
-      # An image of your region with Docker and NVIDIA's driver. docs/cluster.md has the command that fills it in.
+      # An image of your region with Docker and NVIDIA's driver. docs/guides/cluster.md has the command that fills it in.
       # The head may not look one up, and Ray's default is Ubuntu 18.04, whose driver is too old for torch's CUDA 13.
       ImageId: &image ami-FILL-IN
       BlockDeviceMappings: &disk
@@ -68,7 +68,7 @@ setup_commands:
   - pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
   - *install
   - *renew
-  # Optional, for smac/. Install StarCraft II and smacv2's maps (docs/environments.md), add
+  # Optional, for smac/. Install StarCraft II and smacv2's maps (docs/reference/environments.md), add
   # `/home/ray/StarCraftII: ~/StarCraftII` to file_mounts, and take the # off these lines.
   # - pip install pysc2==4.0.0
   # - pip install --no-deps git+https://github.com/oxwhirl/smacv2.git@577ab5a2cff2391f8df582da5731ea9cd6adf3c6

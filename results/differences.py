@@ -2,7 +2,7 @@
 
     python results/differences.py all-but-gru all rnd+time-limit [--seeds 0 1 2]
 
-Each word is one control, which joins names of `CHANGES` with `+`. docs/method.md lists the differences. The product
+Each word is one control, which joins names of `CHANGES` with `+`. README.md here lists the differences. The product
 has no key for most of them, so they are patched in for the length of a run. Each run adds a line to
 differences.jsonl, and one that is there already is not repeated.
 """

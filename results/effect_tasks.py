@@ -14,7 +14,7 @@ VIEW = np.argwhere(np.ones((2 * SIGHT + 1,) * 2)) - SIGHT
 class PacMen(VectorEnv):
     """Four agents start at a crossing, from which corridors lead to four rooms with three dots each.
 
-    The team is paid at the end, for all the dots that it has eaten. There is time for one room each, so it earns the
+    The team is paid at the end, for all the dots that it has eaten. There is time for one room each, so it earns
     most if every agent takes another. This follows Jiang & Lu (2021), and CDS has a task like it.
     """
 
@@ -53,9 +53,9 @@ class PacMen(VectorEnv):
 
 
 class MatrixGame(VectorEnv):
-    """MAVEN's game of ten steps. Two agents earn 1 for as long as both repeat their first action, which was the same.
+    """MAVEN's game of ten steps. Two agents earn 1 for as long as both repeat one and the same first action.
 
-    If that was action 0, the last step pays 1 for anything, and 4 if both switch. So 10 is easy to find, and 13 not.
+    If that was action 0, the last step pays 1 for anything, and 4 if both switch. So 10 is easy, and 13 is not.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.DISABLED}

@@ -114,7 +114,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     },
 }
 
-# The published methods' own settings, as their authors' code has them. docs/methods/baselines.md has the formulas.
+# The published methods' own settings, as their authors' code has them. docs/methods/published.md has the formulas.
 METHODS: dict[str, dict[str, Any]] = {
     "eoi": {"estimator_config.sharpness": 0.2},
     "cds": {

@@ -26,8 +26,12 @@ UNREAD = {
 }
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """An idle Ray takes a tenth of a core, so the tests that share one come last."""
+    """A test that asks for Ray has the marker `cluster`. Those come last, since an idle Ray takes time too."""
+    for item in items:
+        if "local_ray" in item.fixturenames:
+            item.add_marker(pytest.mark.cluster)
     items.sort(
         key=lambda item: "local_ray" in item.fixturenames or "num_env_runners" in inspect.getsource(item.function)
     )
@@ -63,6 +67,7 @@ def build(request):
 
     def build(**settings):
         if settings.get("num_env_runners"):
+            assert request.node.get_closest_marker("cluster"), "EnvRunners start Ray: mark this test `cluster`"
             request.getfixturevalue("local_ray")
         is_ppo = not {"pqn", "replay", "cds", "maven"} & {settings.get("learner"), settings.get("recipe")}
         is_ppo &= not str(settings.get("learner")).endswith(("OnPqn", "OnReplay"))

@@ -137,7 +137,7 @@ class IPPOConfig(AlgorithmConfig):
 
 def _refusal(names: list[str]) -> InputError:
     return InputError(
-        f"{', '.join(names)}: this learner cannot honour that. docs/learner.md lists what it can, "
+        f"{', '.join(names)}: this learner cannot honour that. docs/guides/rllib.md lists what it can, "
         "and `add_novelty` puts the bonuses into a stock PPOConfig"
     )
 

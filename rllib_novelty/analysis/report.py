@@ -23,6 +23,7 @@ from rllib_novelty.analysis.figures.sheets import COLUMN, STYLE, looks_of
 from rllib_novelty.analysis.reading.folders import opened_runs
 from rllib_novelty.analysis.reading.group import Group, panels
 from rllib_novelty.analysis.reading.grouping import group_runs
+from rllib_novelty.analysis.reading.tuning import Tuning, tuned
 from rllib_novelty.analysis.report_folder import EXPORT, PAGE, write_files
 from rllib_novelty.analysis.statistics.aggregates import scale_of
 from rllib_novelty.analysis.tables import across_tasks as across_tables
@@ -37,6 +38,8 @@ Plot = Callable[[Sequence[Group], Drawing], Iterator[Figure]]
 CURVES: dict[str, Plot] = {
     "return": curves.returns,
     "success": curves.successes,
+    "return-by-time": curves.returns_by_time,
+    "success-by-time": curves.successes_by_time,
     "evaluation-return": curves.evaluated_returns,
     "evaluation-success": curves.evaluated_successes,
     "greedy-return": curves.greedy_returns,
@@ -94,7 +97,7 @@ def _add_table(name: str, table: pd.DataFrame, files: dict[str, bytes]) -> list[
     return formats.cells(table)
 
 
-def _files_of(groups: list[Group], unreadable: list[str], drawing: Drawing) -> dict[str, bytes]:
+def _files_of(groups: list[Group], unreadable: list[str], drawing: Drawing, tuning: Tuning) -> dict[str, bytes]:
     """The report's files, by their path inside its folder."""
     files: dict[str, bytes] = {}
     with matplotlib.rc_context(STYLE):
@@ -103,7 +106,9 @@ def _files_of(groups: list[Group], unreadable: list[str], drawing: Drawing) -> d
             figures[name] = _add_figures(name, plot(groups[:MAX_DETAILED], drawing), files)
     content: dict[str, Any] = {
         "figures": figures,
-        "tables": {name: _add_table(name, table(groups), files) for name, table in TABLES.items()},
+        "tables": {name: _add_table(name, table(groups), files) for name, table in TABLES.items()}
+        | {"tuning": _add_table("tuning", tuning.table, files)},
+        "tuned_on": tuning.seeds,
         "diagnoses": {
             title: {group.label: diagnose(group) for group in panel} for title, panel in panels(groups).items()
         },
@@ -143,22 +148,28 @@ def report(
     band: str = "se",
     smooth: int = 1,
     width: float = COLUMN,
+    greedy: bool = False,
+    tune_on: Sequence[int] = (),
 ) -> Path:
     """Report on every run in or below `folders`, which may be storage URIs. Returns the page's path.
 
     `out` is `report` inside the folder if one is given, and else `report` in the working directory. `compare` names
     the settings whose values get a curve each, and `labels` has a name for each folder. `band` is what surrounds a
     mean: "se", "sd", "ci", "range" or "none". `smooth` is the number of a curve's points that are averaged.
-    `width` is that of every figure, in inches.
+    `width` is that of every figure, in inches. With `greedy`, the tables score each run by its evaluation with the
+    likeliest actions. With `tune_on`, those seeds choose each method's best setting of the grid,
+    and the others show it.
     """
     drawing = Drawing(band, smooth, width)
     with opened_runs(folders, labels, for_report=True) as (runs, unreadable):
         if out is None:
             out = Path(folders[0], "report") if len(folders) == 1 and "://" not in str(folders[0]) else "report"
-        groups = group_runs(runs, [compare] if isinstance(compare, str) else compare)
+        compare = [compare] if isinstance(compare, str) else compare
+        tuning = tuned(runs, tune_on, compare, greedy)
+        groups = group_runs(tuning.runs, compare, greedy, tuning.keys)
         drawing = dataclasses.replace(drawing, looks=looks_of([group.label for group in groups]))
         _warn_of_unequal_terms(groups)
-        files = _files_of(groups, unreadable, drawing)
+        files = _files_of(groups, unreadable, drawing, tuning)
     folder = Path(out).expanduser().resolve()
     write_files(folder, files)
     return folder / PAGE

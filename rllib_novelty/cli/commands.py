@@ -67,6 +67,7 @@ def _exit_codes(on_interrupt: str = "Interrupted.") -> Iterator[None]:
 
 
 Config = Annotated[str, typer.Argument(metavar="CONFIG_OR_PRESET", help="A YAML file, a preset or an environment.")]
+Tasks = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Take only this one of the tasks.")]
 Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
 Grid = Annotated[list[str] | None, typer.Option(metavar="KEY=A,B", help="Run every one of these values.")]
 
@@ -85,27 +86,42 @@ def _before_any_command() -> None:
 
 @app.command()
 def train(
-    config: Config,
+    config: Annotated[
+        str,
+        typer.Argument(metavar="CONFIG", help="A YAML file, a preset, an environment, or a stored study's folder."),
+    ],
     overrides: Overrides = None,
     grid: Grid = None,
-    task: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only this one of the tasks.")] = None,
+    task: Tasks = None,
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="A folder or storage URI. Default: runs/NAME.")
     ] = None,
     address: Annotated[str | None, typer.Option(help="A running Ray cluster: auto, or HOST:PORT.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", help="The most trials that run at once. Default: one for each core.")
+    ] = None,
+    trust_code: Annotated[
+        bool, typer.Option("--trust-code", help="Run the Python code that a stored study holds.")
+    ] = False,
     checkpoint_seconds: Annotated[float, typer.Option(help="Time between a trial's saves.")] = 60.0,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the trials and what they will cost.")] = False,
     report: Annotated[bool, typer.Option(help="End by writing DIR/report, unless DIR is a URI.")] = True,
 ) -> None:
-    """Train a grid of trials, or go on with one."""
+    """Train a grid of trials, go on with one, or repeat a stored one."""
     with _exit_codes("Interrupted. Every trial is saved: run the same command again to go on."):
-        changes: dict[str, Any] = _changes(overrides, grid) | {"out": out, "tasks": task or ()}
+        changes: dict[str, Any] = _changes(overrides, grid) | {
+            "out": out,
+            "tasks": task or (),
+            "trust_code": trust_code,
+        }
         if dry_run:
             trials = rllib_novelty.dry_run(config, **changes)
             printing.plan(trials)
             printing.cost(trials)
             return
-        study = rllib_novelty.train(config, address=address, checkpoint_seconds=checkpoint_seconds, **changes)
+        study = rllib_novelty.train(
+            config, address=address, checkpoint_seconds=checkpoint_seconds, jobs=jobs, **changes
+        )
         printing.study(study)
         if report and "://" not in study.out:
             print(f"Report:      {rllib_novelty.report(study.out)}")
@@ -128,11 +144,28 @@ def write_report(
     band: Annotated[str, typer.Option(help="Around a mean: se, sd, ci, range or none.")] = "se",
     smooth: Annotated[int, typer.Option(metavar="N", help="Average each curve over N of its points.")] = 1,
     width: Annotated[float, typer.Option(metavar="INCHES", help="Of every figure.")] = 3.3,
+    greedy: Annotated[
+        bool, typer.Option("--greedy", help="Score by the evaluation with the likeliest actions.")
+    ] = False,
+    tune_on: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B", help="Choose each method's best grid setting on these seeds, and show the others."
+        ),
+    ] = "",
 ) -> None:
     """Write one HTML page of curves, statistics and diagnoses, with its figures and tables as files."""
     with _exit_codes():
         page = rllib_novelty.report(
-            *folders, out=out, compare=compare or (), labels=label, band=band, smooth=smooth, width=width
+            *folders,
+            out=out,
+            compare=compare or (),
+            labels=label,
+            band=band,
+            smooth=smooth,
+            width=width,
+            greedy=greedy,
+            tune_on=parse_yaml(f"[{tune_on}]", "--tune-on"),
         )
         print(f"Report: {page}")
 
@@ -145,7 +178,8 @@ def play(
     gif: Annotated[str | None, typer.Option(metavar="FILE", help="Write the first episode there.")] = None,
     seed: Annotated[int, typer.Option(help="For the actions and the environment.")] = 0,
     trust_code: Annotated[
-        bool, typer.Option("--trust-code", help="Run the Python code of the run's environment and network.")
+        bool,
+        typer.Option("--trust-code", help="Run the Python code of the run's environment, network and learner."),
     ] = False,
     overrides: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change env, env_config or adapter.")
@@ -161,10 +195,10 @@ def play(
 
 
 @app.command()
-def check(config: Config, overrides: Overrides = None, grid: Grid = None) -> None:
-    """Step the environment and the bonuses for a few seconds, and say what is wrong."""
+def check(config: Config, overrides: Overrides = None, grid: Grid = None, task: Tasks = None) -> None:
+    """Try the environment, the bonuses and the learner for a few seconds, and say what is wrong."""
     with _exit_codes():
-        findings = rllib_novelty.check(config, **_changes(overrides, grid))
+        findings = rllib_novelty.check(config, tasks=task or (), **_changes(overrides, grid))
     printing.findings(findings)
     raise typer.Exit(any(finding.level == "problem" for finding in findings))
 

@@ -49,9 +49,11 @@ def _as_result(row: Row, job: Job) -> dict[str, Any]:
 class Dispatcher(tune.Callback, tune.Stopper):
     """Hands each trial its assignment when Tune starts it, and each report to its job."""
 
-    def __init__(self, jobs: list[Job], mailbox: Mailbox, loggers: Loggers) -> None:
+    def __init__(
+        self, jobs: list[Job], mailbox: Mailbox, loggers: Loggers, most_at_once: int | None = None
+    ) -> None:
         self._jobs, self._mailbox, self.loggers = {job.name: job for job in jobs}, mailbox, loggers
-        self.interrupted = False
+        self.interrupted, self.most_at_once = False, most_at_once
 
     def on_trial_start(self, iteration: int, trials: list, trial: Any, **info: Any) -> None:
         """Tune calls this again for a trial that it has lost, which then gets its newest checkpoint."""
@@ -112,6 +114,7 @@ def _fit(jobs: list[Job], dispatcher: Dispatcher, mailbox: Mailbox, scratch: str
         tune_config=tune.TuneConfig(
             # A reused worker keeps whatever a user's code has changed in it.
             reuse_actors=not any(job.config.runs_user_code for job in jobs),
+            max_concurrent_trials=dispatcher.most_at_once,
             trial_name_creator=lambda trial: trial.config[TRIAL],
             trial_dirname_creator=lambda trial: trial.trial_id,
         ),
@@ -170,7 +173,12 @@ def _in_background(work: Callable[[], object]) -> Future:
     return outcome
 
 
-def run_jobs(jobs: list[Job], on_tick: Callable[[], None], callbacks: Sequence[tune.Callback] = ()) -> None:
+def run_jobs(
+    jobs: list[Job],
+    on_tick: Callable[[], None],
+    callbacks: Sequence[tune.Callback] = (),
+    most_at_once: int | None = None,
+) -> None:
     """Returns when every job has finished or failed. On a signal, saves them and raises KeyboardInterrupt.
 
     Tune runs on a thread of its own. A signal may end Ray's processes too, and leave Tune waiting for them, and
@@ -187,7 +195,7 @@ def run_jobs(jobs: list[Job], on_tick: Callable[[], None], callbacks: Sequence[t
     # A cluster grows by the trials that are queued, so Tune's default is long. On one machine that only costs time.
     queue = {"TUNE_MAX_PENDING_TRIALS_PG": str(int(ray.cluster_resources().get("CPU", 0)) + 2)}
     mailbox = Mailbox()
-    dispatcher = Dispatcher(jobs, mailbox, Loggers(callbacks))
+    dispatcher = Dispatcher(jobs, mailbox, Loggers(callbacks), most_at_once)
     with (
         environment(TUNE_SETTINGS | (queue if ray_private.was_started_here() else {})),
         ray_private.without_counting_loggers(),

@@ -1,8 +1,9 @@
 """`train` and `dry_run`: from a config to run folders."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ from rllib_novelty.config.publishing import public_settings
 from rllib_novelty.experiments import upkeep
 from rllib_novelty.planning.experiment import Experiment
 from rllib_novelty.planning.paths import Source
-from rllib_novelty.planning.plan import PlannedTrial, plan
+from rllib_novelty.planning.plan import Plan, PlannedTrial, plan
+from rllib_novelty.planning.repeat import Repeat, is_stored_study
 from rllib_novelty.runs import record
 from rllib_novelty.runs.folder import Storage
 from rllib_novelty.runs.storage import open_storage
@@ -47,20 +49,34 @@ class TrainingError(RuntimeError):
         self.causes, self.study = causes, study
 
 
-def _out(out: str | Path | None, experiment: Experiment) -> str | Path:
-    return Path("runs", experiment.outline.name) if out is None else out
+class _Request:
+    """What `train` and `dry_run` are asked for: an experiment's trials, or a stored study's once more."""
 
+    def __init__(
+        self,
+        config: Source,
+        overrides: Mapping[str, Any] | None,
+        grid: Mapping[str, Sequence[Any]] | None,
+        tasks: Sequence[str],
+        out: str | Path | None,
+        trust_code: bool,
+    ) -> None:
+        self._experiment: Experiment | None = None
+        if is_stored_study(config):
+            if out is None or grid:
+                raise InputError(f"{config} is a stored study. To repeat it, give a new --out, and no --grid")
+            self.plan: Callable[[Path], Plan] = Repeat(config, overrides or {}, tasks, trust_code).plan
+        else:
+            self._experiment = Experiment(config, overrides, grid, tasks)
+            if problem := self._experiment.out_of_reach():
+                raise InputError(problem)
+            self.plan = partial(plan, self._experiment)
+            out = Path("runs", self._experiment.outline.name) if out is None else out
+        self.out: str | Path = out
 
-def _for_workers(
-    config: Source,
-    overrides: Mapping[str, Any] | None,
-    grid: Mapping[str, Sequence[Any]] | None,
-    tasks: Sequence[str],
-) -> Experiment:
-    experiment = Experiment(config, overrides, grid, tasks)
-    if problem := experiment.out_of_reach():
-        raise InputError(problem)
-    return experiment
+    def refuse_bad_input(self, root: Path) -> None:
+        """Before the folder is made."""
+        self._experiment.configs() if self._experiment else self.plan(root)
 
 
 def dry_run(
@@ -70,12 +86,13 @@ def dry_run(
     grid: Mapping[str, Sequence[Any]] | None = None,
     tasks: Sequence[str] = (),
     out: str | Path | None = None,
+    trust_code: bool = False,
 ) -> list[PlannedTrial]:
     """The trials that `train` would run with these arguments. Starts no Ray and writes nothing."""
-    experiment = _for_workers(config, overrides, grid, tasks)
-    with open_storage(_out(out, experiment)) as storage:
+    request = _Request(config, overrides, grid, tasks, out, trust_code)
+    with open_storage(request.out) as storage:
         storage.fetch()
-        return plan(experiment, storage.root).trials
+        return request.plan(storage.root).trials
 
 
 def train(
@@ -89,23 +106,30 @@ def train(
     checkpoint_seconds: float = 60.0,
     progress: bool = True,
     callbacks: Sequence[Any] = (),
+    jobs: int | None = None,
+    trust_code: bool = False,
 ) -> Study:
     """Run whatever `out` still lacks of the trials of `config`: a preset's name, a file, or a dict of its keys.
+
+    `config` may also be the folder of a stored study, which is then repeated. If that holds code, it runs only with
+    `trust_code`. `jobs` is the most trials that run at once, and by default there is one for each core.
 
     `overrides`, `grid` and `tasks` are `--set`, `--grid` and `--task`. `callbacks` are Tune's, such as its loggers
     for MLflow and Weights & Biases, and get every row of metrics as a result. Raises `InputError` before any
     training, `TrainingError` after it, or KeyboardInterrupt once everything is saved.
     """
     user_code.refuse_while_loading()
-    experiment = _for_workers(config, overrides, grid, tasks)
+    request = _Request(config, overrides, grid, tasks, out, trust_code)
+    if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
+        raise InputError(f"--jobs: expected a whole number of 1 or more, got {jobs!r}")
     if not checkpoint_seconds >= 0:
         raise InputError(f"--checkpoint-seconds: should be 0 or more, got {checkpoint_seconds}")
-    with open_storage(_out(out, experiment)) as storage, ExitStack() as lock:
+    with open_storage(request.out) as storage, ExitStack() as lock:
         if not storage.root.exists():
-            experiment.configs()  # bad input is refused before the folder is made.
+            request.refuse_bad_input(storage.root)
         lock.enter_context(storage.locked())
         storage.fetch()
-        planned = plan(experiment, storage.root)
+        planned = request.plan(storage.root)
         trials = planned.trials
         causes = {trial.name: trial.error for trial in trials if trial.error}
         unfinished = [trial.config for trial in trials if trial.state in ("new", "resume")]
@@ -114,7 +138,7 @@ def train(
         upkeep.write_plan(planned, storage)
         upkeep.add_evaluations(planned, storage)
         if unfinished:
-            causes = _run(trials, storage, address, checkpoint_seconds, progress, callbacks)
+            causes = _run(trials, storage, address, checkpoint_seconds, progress, callbacks, jobs)
         runs = []
         for trial in trials:
             try:
@@ -135,6 +159,7 @@ def _run(
     checkpoint_seconds: float,
     progress: bool,
     callbacks: Sequence[Any],
+    most_at_once: int | None,
 ) -> dict[str, str]:
     """Returns why each failed trial failed."""
     # Ray takes seconds to import, and neither bad input nor a dry run should wait for that.
@@ -148,5 +173,5 @@ def _run(
         job.public_settings = dict(settings)
     unfinished = [job for job in jobs if not job.is_over]
     with Progress(jobs, progress) as display, connection.connected(address):
-        run_jobs(unfinished, display.update, callbacks)
+        run_jobs(unfinished, display.update, callbacks, most_at_once)
     return {job.name: job.error or job.status for job in jobs if job.status != "finished"} | storage.flush()

@@ -1,6 +1,7 @@
 """Bringing a study's folder up to its plan, in all that needs no training."""
 
 import logging
+import math
 
 from novelty_envs.documents import InputError
 from rllib_novelty.planning.plan import Plan, PlannedTrial
@@ -40,7 +41,7 @@ def _evaluate(trial: PlannedTrial, storage: Storage) -> None:
     folder, config = storage.root / trial.name, trial.config
     table = metrics.read(folder, config.batch_steps, is_being_written=False)
     is_longer = (len(table) - 1) * config.batch_steps >= config.steps  # so its policy of that time is gone
-    if table.empty or is_longer or table.filter(["evaluation/return_mean"]).tail(1).notna().any(axis=None):
+    if table.empty or is_longer or table.filter(["evaluation/greedy_return_mean"]).tail(1).notna().any(axis=None):
         return
     storage.fetch(trial.name)
     data, iterations, _ = checkpoint.newest(folder)
@@ -54,5 +55,6 @@ def _evaluate(trial: PlannedTrial, storage: Storage) -> None:
     length = table["episode_length"].dropna().tail(1).sum() or config.steps
     figures = final_evaluation(config, actors, iterations, bool(table["success_rate"].notna().any()), length)
     *rows, last = table.to_dict("records")
+    figures = {name: value for name, value in figures.items() if math.isnan(last.get(name, math.nan))}
     replace(folder / metrics.FILE, metrics.as_text([*rows, last | figures], list(last | figures), True).encode())
     storage.publish(trial.name)

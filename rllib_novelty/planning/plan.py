@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from novelty_envs.documents import InputError
 from rllib_novelty.config.identity import EXTENT, identity_of, shown
+from rllib_novelty.config.migrations import FORMAT
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.planning.experiment import Experiment, Place
 from rllib_novelty.planning.folder_names import folder_name
@@ -30,15 +31,16 @@ class PlannedTrial:
     error: str | None = None  # why it is unreadable
     stored: StoredRun | None = None
     points: list[Point] = field(default_factory=list)  # of the grid, which name it
+    defaults_of: int = FORMAT  # the format whose defaults a new one has
 
     @property
     def steps_done(self) -> int:
         return self.stored.trained_steps if self.stored else 0
 
     def record(self) -> Record:
-        past = (
-            {"code": self.stored.record.code, "defaults_of": self.stored.record.defaults_of} if self.stored else {}
-        )
+        past: dict = {"defaults_of": self.defaults_of}
+        if self.stored:
+            past = {"code": self.stored.record.code, "defaults_of": self.stored.record.defaults_of}
         return Record.of(
             self.config, name=self.name, point=self.points[0].model_copy(update={"steps": None}), **past
         )
@@ -49,7 +51,7 @@ class Plan(NamedTuple):
     manifest: Manifest
 
 
-def _going_on(run: StoredRun, config: TrialConfig) -> PlannedTrial:
+def going_on(run: StoredRun, config: TrialConfig) -> PlannedTrial:
     """An outside environment may list its agents in another order than it did. Each keeps its own weights."""
     agents = {key: value for key, value in run.config.env_definition.items() if key == "agents"}
     reads = {} if config.reads_known else {"reads": run.config.reads | config.reads}
@@ -57,7 +59,7 @@ def _going_on(run: StoredRun, config: TrialConfig) -> PlannedTrial:
     return PlannedTrial(run.name, config, "finished" if run.has_reached(config.steps) else "resume", stored=run)
 
 
-def _starting(config: TrialConfig, label: str, study: StoredStudy, taken: set[str]) -> PlannedTrial:
+def starting(config: TrialConfig, label: str, study: StoredStudy, taken: set[str]) -> PlannedTrial:
     candidates = itertools.chain([label], (f"{label}~{number}" for number in itertools.count(2)))
     taken.add(name := next(candidate for candidate in candidates if candidate not in taken))
     if name in study.unreadable:
@@ -80,13 +82,13 @@ def _trials_for(experiment: Experiment, configs: list[TrialConfig], study: Store
         for key in sorted(first.keys() - trials.keys(), key=lambda key: (-key[1], first[key])):
             runs = [run for run in study.runs_of(configs[first[key]]) if run.name in free]
             if runs := [run for run in runs if run.config.steps == key[1] or not must_be_as_long]:
-                trials[key] = _going_on(runs[0], configs[first[key]])
+                trials[key] = going_on(runs[0], configs[first[key]])
                 free.remove(runs[0].name)
     taken = set(study.runs)
     axes = sorted({*experiment.outline.axes, *(key for point in study.points for key in point.axes)})
     for key in sorted(first.keys() - trials.keys(), key=first.__getitem__):
         place, config = experiment.places[first[key]], configs[first[key]]
-        trials[key] = _starting(config, folder_name(config, axes, place.task, place.variant), study, taken)
+        trials[key] = starting(config, folder_name(config, axes, place.task, place.variant), study, taken)
     return [trials[key] for key in keys]
 
 

@@ -51,7 +51,7 @@ class Bucket(Storage):
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Buckets have no locks, so the writer keeps the time in a file fresh. docs/cluster.md has the limits."""
+        """Buckets have no locks, so the writer keeps the time in a file fresh. The docs give its limits."""
         lease, done = f"{self._path}/{LOCK}", threading.Event()
 
         def keep() -> None:

@@ -8,9 +8,8 @@ from typing import Any
 
 from rllib_novelty.config.sections import OPEN_SECTIONS
 
-HOME, RUN, ELSEWHERE = "<home>", "<run>", "<elsewhere {}>"
-NEAR = 3  # the least number of parts, the root included, of a folder that holds both a run and a file near it
-_STORED = re.compile(r"<(home|run|elsewhere (\d+))>(?=/)")
+RUN, ELSEWHERE = "<run>", "<elsewhere {}>"
+_STORED = re.compile(r"<(run|elsewhere \d+)>(?=/)")
 _FOLDERS = re.compile(r"(?<![\w./>])/(?:[^\s/\"',:]+/)+")
 
 
@@ -26,28 +25,42 @@ def _with_each_text(data: Any, change: Callable[[str, bool], str], is_users: boo
     return change(data, is_users) if isinstance(data, str) else data
 
 
-def stored(config: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A path starts from the home folder, or else from the run's if it is near. Of others, only the end is kept.
+def _is_path(text: str, is_users: bool) -> bool:
+    """A user's option may only look like one, as the name of a topic does. It then starts in no real folder."""
+    parts = PurePath(text).parts
+    return text.startswith("/") and (not is_users or (len(parts) > 2 and Path(*parts[:2]).is_dir()))
 
-    Code and maps travel with the run, and do not need their place. Whatever else a user's option names does, so
-    such a path stays whole unless it can be found again.
-    """
-    home, folder, far = Path.home(), folder.resolve(), list[PurePath]()
+
+def _way_to(place: PurePath, run: Path) -> str | None:
+    """From a run's folder, if that names no folder but those of the project, which is the working directory."""
+    project = Path.cwd()
+    in_project = not Path.home().is_relative_to(project) and all(
+        own.is_relative_to(project) for own in (place, run)
+    )
+    return f"{RUN}/{os.path.relpath(place, run)}" if in_project or run.is_relative_to(place) else None
+
+
+def stored(config: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Each file is known by the way to it from the run, or else by its name and a number for its folder."""
+    folder, code_folders = folder.resolve(), list[PurePath]()
+
+    def note(text: str, is_users: bool) -> str:
+        code_folders.extend([PurePath(text).parent] * (not is_users and _is_path(text, is_users)))
+        return text
+
+    _with_each_text(config, note)
+    # Files that import each other must keep their places to each other, so they go by their outermost folder.
+    roots = [own for own in dict.fromkeys(code_folders) if not set(own.parents) & set(code_folders)]
+    far = [root for root in roots if not _way_to(root, folder)]
 
     def hidden(text: str, is_users: bool) -> str:
-        if not text.startswith("/") or text != os.path.normpath(text):
+        if not _is_path(text, is_users):
             return text
-        if (path := PurePath(text)).is_relative_to(home) and home != home.parent:
-            return f"{HOME}/{path.relative_to(home)}"
-        if len(PurePath(os.path.commonpath([path, folder])).parts) >= NEAR:
-            return f"{RUN}/{os.path.relpath(path, folder)}"
-        if is_users:
-            return text
-        far.append(path.parent)
-        root = min((known for known in far if path.is_relative_to(known)), key=lambda known: len(known.parts))
-        return f"{ELSEWHERE.format(list(dict.fromkeys(far)).index(root) + 1)}/{path.relative_to(root)}"
+        path = PurePath(text)
+        root = next((root for root in roots if root in path.parents), path.parent)
+        start = _way_to(root, folder) or ELSEWHERE.format(far.index(root) + 1 if root in far else 1)
+        return f"{start}/{path.relative_to(root)}{'/' * text.endswith('/')}"
 
-    _with_each_text(config, hidden)  # so that each file is placed in the outermost folder that any is in
     return _with_each_text(config, hidden)
 
 
@@ -57,8 +70,8 @@ def restored(config: dict[str, Any], folder: Path) -> dict[str, Any]:
     def placed(text: str, is_users: bool) -> str:
         if not (match := _STORED.match(text)):
             return text
-        known = {"home": Path.home(), "run": folder.resolve(), "elsewhere 1": Path.cwd()}
-        return os.path.normpath(f"{known.get(match[1], Path.cwd() / match[1])}{text[match.end() :]}")
+        start = {"run": folder.resolve(), "elsewhere 1": Path.cwd()}.get(match[1], Path.cwd() / match[1])
+        return os.path.normpath(f"{start}{text[match.end() :]}") + "/" * text.endswith("/")
 
     return _with_each_text(config, placed)
 

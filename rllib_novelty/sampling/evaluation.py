@@ -14,7 +14,7 @@ from rllib_novelty.sampling.sampler import Sampler
 from rllib_novelty.seeding import Stream, generator, trial_globals
 
 LONGEST_ROLLOUT = 50
-# The evaluation that every trial ends with takes at most this share of its steps, but has at least these.
+# Each half of the evaluation that ends a trial takes at most this share of its steps, but has at least these.
 FINAL_SHARE, FINAL_STEPS, FINAL_EPISODES = 0.1, 10_000, 10
 FIGURES = [
     f"evaluation/{way}{name}"
@@ -54,14 +54,13 @@ def _play(config: TrialConfig, actors: Actors, iteration: int, judged: bool, gre
 def final_evaluation(
     config: TrialConfig, actors: Actors, iteration: int, judged: bool, episode_length: float
 ) -> dict[str, float]:
-    """Of the finished policies. Unless the config asks for more, it has only sampled actions, and costs little."""
+    """Of the finished policies. Unless the config asks for more, it has few enough episodes to cost little."""
     if config.evaluation != Evaluation():
         return evaluate(config, actors, iteration, judged)
     affordable = int(max(FINAL_SHARE * config.steps, FINAL_STEPS) / max(episode_length, 1))
     episodes = min(max(affordable, FINAL_EPISODES), config.evaluation.episodes)
-    config = config.model_copy(update={"evaluation": Evaluation(episodes=episodes)})
-    with trial_globals(config, Stream.EVALUATION, iteration):
-        return dict(zip(FIGURES, _play(config, actors, iteration, judged, greedy=False), strict=False))
+    fewer = config.model_copy(update={"evaluation": Evaluation(episodes=episodes)})
+    return evaluate(fewer, actors, iteration, judged)
 
 
 def evaluate(config: TrialConfig, actors: Actors, iteration: int, judged: bool) -> dict[str, float]:

@@ -123,6 +123,7 @@ def test_a_checkpoint_resumes_exactly(build, tmp_path, settings):
     assert [path.suffix for path in tmp_path.iterdir()] == [".safetensors"]
 
 
+@pytest.mark.cluster
 def test_two_env_runners_count_every_step_and_give_the_same_run_as_none(build):
     alone, spread = build(), build(num_env_runners=2)
     np.testing.assert_equal(figures(spread, 3), figures(alone, 3))

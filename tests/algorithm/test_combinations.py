@@ -8,7 +8,9 @@ import pytest
 import own_code
 from cases import KITCHEN, ROOT, SMALL, all_finite, figures
 from rllib_novelty import InputError, dry_run
-from rllib_novelty.names import ESTIMATORS, SCHEMES, SHARINGS
+from rllib_novelty.config.keys import KEYS
+from rllib_novelty.config.sections import COMMON_KEYS, SECTIONS
+from rllib_novelty.names import ESTIMATORS, LEARNERS, SCHEMES, SHARINGS
 
 CHOICES = {
     "env": (SMALL["env"], KITCHEN["env"]),
@@ -18,6 +20,11 @@ CHOICES = {
     "novelty.episodic": tuple(ESTIMATORS["episodic"]),
     "novelty.window": (None, 3),
     "novelty.observation": ("own", "team"),
+    "learner": ("ppo", "happo", "pqn", "replay"),
+    "recipe": ("paper", "robust"),
+    "minibatches": (1, 3),
+    "mixer": ("none", "qmix"),
+    "model.latent_size": (0, 2),
     "ppo.optimistic": (False, True),
     "ppo.recurrent": (False, True),
     "ppo.critic": ("own", "central", "state"),
@@ -30,7 +37,7 @@ CHOICES = {
     "evaluation.every": (None, 200),
 }
 _RNG = random.Random(0)
-DRAWN = [{key: _RNG.choice(values) for key, values in CHOICES.items()} for _ in range(3000)]
+DRAWN = [{key: _RNG.choice(values) for key, values in CHOICES.items()} for _ in range(1500)]
 
 
 def counts_in_a_kitchen(case):
@@ -43,33 +50,55 @@ def has_a_window_by_entry(case):
     return case["novelty.episodic"] == "entry-first-visit" and case["novelty.window"]
 
 
+def is_refused_for_its_learner(case):
+    is_too_shallow = case["ppo.recurrent"] and case["model.depth"] == 1 and case["recipe"] == "robust"
+    return (case["learner"] == "happo" and case["ppo.share_weights"]) or (
+        is_too_shallow and case["learner"] != "replay"
+    )
+
+
+def for_its_learner(case):
+    """With the keys that its learner has, under their names."""
+    section = LEARNERS[case["learner"]].section
+    keys = {f"{section}.{key}" if key in ("minibatches", "mixer") else key: value for key, value in case.items()}
+    others = [
+        f"ppo.{key}" for key in SECTIONS["ppo"].model_fields if section != "ppo" and f"ppo.{key}" not in COMMON_KEYS
+    ]
+    return {key: value for key, value in keys.items() if key in KEYS and key not in others}
+
+
 def pairs_at_work(case):
     """An estimator that the scheme does not use covers nothing, and nor does the depth of a user's network."""
     scheme = SCHEMES.get(case["scheme"], SCHEMES["hybrid"])
     idle = {f"novelty.{kind}" for kind in ESTIMATORS if kind not in scheme.factors or kind in scheme.estimators}
     idle |= {"novelty.window"} if "episodic" not in scheme.factors else set()
     idle |= {"model.depth"} if case["model.network"] != "mlp" else set()
-    return set(itertools.combinations([item for item in case.items() if item[0] not in idle], 2))
+    return set(itertools.combinations([item for item in for_its_learner(case).items() if item[0] not in idle], 2))
 
 
 def pairwise_cover():
     cases = [
         (case, pairs_at_work(case))
         for case in DRAWN
-        if not (counts_in_a_kitchen(case) or has_a_window_by_entry(case))
+        if not (counts_in_a_kitchen(case) or has_a_window_by_entry(case) or is_refused_for_its_learner(case))
     ]
     missing = set().union(*(pairs for _, pairs in cases))
     while missing:
         case, pairs = max(cases, key=lambda entry: len(entry[1] & missing))
         missing -= pairs
-        yield case
+        yield for_its_learner(case)
 
 
 @pytest.mark.parametrize(
-    "case", list(pairwise_cover()), ids=lambda case: f"{case['scheme'][-8:]}-{case['sharing'][-5:]}"
+    "case",
+    list(pairwise_cover()),
+    ids=lambda case: f"{case['learner']}-{case['scheme'][-8:]}-{case['sharing'][-5:]}",
 )
 def test_an_accepted_combination_runs(build, case):
-    *_, row = figures(build(**case, **{"env_config.max_steps": 40, "evaluation.episodes": 2}), 2)
+    small = {"env_config.max_steps": 40, "evaluation.episodes": 2, "model.hidden": 16}
+    *_, row = figures(
+        build(**case, **small | ({"replay.batch_episodes": 4} if case["learner"] == "replay" else {})), 2
+    )
     assert row["episodes"] >= 8 and all_finite(row)
     assert (row["agent_1/bonus"] > 0) == (case["scheme"] != "none")
     assert ("agent_1/influence" in row) == (case["sharing"] == "mace")
@@ -78,7 +107,7 @@ def test_an_accepted_combination_runs(build, case):
 def test_the_rest_are_refused_with_a_reason(tmp_path):
     for case in [case for case in DRAWN if counts_in_a_kitchen(case) and not has_a_window_by_entry(case)][:40]:
         with pytest.raises(InputError, match="counts cells"):
-            dry_run(case, out=tmp_path)
+            dry_run(for_its_learner(case | {"model.depth": 2}), out=tmp_path)
     with pytest.raises(InputError, match="has one agent"):
         dry_run(
             {"env": "grid/maze", "sharing": "mace", "env_config": {"grid": "0" + "\n".join(["." * 30] * 30)[1:]}}

@@ -47,6 +47,7 @@ def test_a_loaded_policy_is_the_learners_and_a_gif_shows_an_episode(trained, tmp
         assert 5 < gif.n_frames <= played["length"][0] + 1
 
 
+@pytest.mark.learning
 def test_a_trained_team_wins_sampled_greedy_from_python_and_without_ray(trained):
     _, folder = trained(80, env="grid/maze", **{"ppo.num_envs": 128, "ppo.rollout_length": 300, "ppo.epochs": 10})
     before = {path.name: path.read_bytes() for path in folder.iterdir()}

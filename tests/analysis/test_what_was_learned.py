@@ -20,10 +20,11 @@ def test_a_finished_trial_is_judged_by_its_policy_and_not_by_its_exploring(build
     run = read_run(store_algorithm(tmp_path, build(**keys, scheme="none", steps=4000), 20))
     assert run.final("return_mean") == pytest.approx(2.5, abs=0.3) and run.score() == pytest.approx(4.875, abs=0.15)
     assert run.metrics.filter(like="evaluation/").count().to_dict() == {
-        "evaluation/success_rate": 0,
-        "evaluation/return_mean": 1,
-        "evaluation/episode_length": 1,
+        f"evaluation/{way}{name}": count
+        for way in ("", "greedy_")
+        for name, count in {"success_rate": 0, "return_mean": 1, "episode_length": 1}.items()
     }
+    assert run.score("greedy_return_mean") == 5
 
 
 def test_that_evaluation_takes_few_steps_where_episodes_are_long(build, monkeypatch):
@@ -36,7 +37,8 @@ def test_that_evaluation_takes_few_steps_where_episodes_are_long(build, monkeypa
     )
     figures(algorithm, 19)
     monkeypatch.setattr(odd_envs.Timer, "step", lambda *arguments: steps.append(1) or step(*arguments))
-    assert algorithm.train()["figures"]["evaluation/episode_length"] == 500 and len(steps) < 15_000
+    assert algorithm.train()["figures"]["evaluation/episode_length"] == 500
+    assert len(steps) < 2 * 15_000  # with sampled actions, and with greedy ones
 
 
 def test_trials_of_unlike_batches_end_together(tmp_path, caplog):

@@ -22,10 +22,12 @@ def unscaled(observations):
     return observations
 
 
-def test_rnd_falls_on_what_it_has_seen_stays_higher_elsewhere_and_keeps_its_target():
-    rnd, seen, unseen = Rnd(unscaled, 6, RNG()), walk(range(10), POINTS), walk(range(20, 40), POINTS)
+@pytest.mark.parametrize("seed", range(8))
+def test_rnd_falls_on_what_it_has_seen_stays_higher_elsewhere_and_keeps_its_target(seed):
+    rnd = Rnd(unscaled, 6, generator(seed, Stream.LIFELONG))
+    seen, unseen = walk(range(10), POINTS), walk(range(20, 40), POINTS)
     at_first, weights = rnd.score(seen).mean(), rnd.get_state()["weights"]
-    for _ in range(30):
+    for _ in range(60):
         rnd.learn(seen)
     assert rnd.score(seen).mean() < at_first / 100 and rnd.score(unseen).mean() > 100 * rnd.score(seen).mean()
     for name, array in rnd.get_state()["weights"].items():

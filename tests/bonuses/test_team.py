@@ -34,7 +34,10 @@ def test_its_scores_are_added_after_sharing_and_before_the_coefficient(build, se
         {"ppo.recurrent": True},
         BATTLE,
         BATTLE | {"learner": "pqn", "pqn.epsilon": 0.3, "ppo.recurrent": True},
-        {"env": "mpe/simple_speaker_listener", "ppo.rollout_length": 40, "num_env_runners": 2},
+        pytest.param(
+            {"env": "mpe/simple_speaker_listener", "ppo.rollout_length": 40, "num_env_runners": 2},
+            marks=pytest.mark.cluster,
+        ),
     ],
     ids=str,
 )

@@ -23,6 +23,8 @@ from rllib_novelty.cluster import placement
 from rllib_novelty.cluster.placement import NodeKind
 from rllib_novelty.planning.experiment import trial_config
 
+pytestmark = pytest.mark.cluster
+
 
 def prepared(name):
     config = prepare_config(yaml.safe_load((ROOT / name).read_text()))

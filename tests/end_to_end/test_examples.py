@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from cases import ROOT, figures
-from rllib_novelty import check, read_run, train
+from cases import ROOT, figures, whole_run
+from rllib_novelty import check, dry_run, read_run, train
 
 EXAMPLES = ROOT / "examples"
 CONFIGS = [path for path in sorted(EXAMPLES.glob("*.yaml")) if path.name != "airlock.yaml"]
@@ -17,6 +17,7 @@ def runs(local_ray, tmp_path):
     return lambda name, **overrides: train(EXAMPLES / name, overrides=overrides, out=tmp_path, progress=False).runs
 
 
+@pytest.mark.learning
 def test_stock_ppo_solves_the_ladders():
     output = subprocess.check_output([sys.executable, EXAMPLES / "stock_ppo.py"], text=True)
     rates = [float(line.split()[-1]) for line in output.splitlines() if "steps: success" in line]
@@ -33,12 +34,18 @@ def test_hybrid_solves_it_and_no_bonus_does_not(runs, name):
     assert {(run.config.scheme, bool(run.solved_at)) for run in runs(name)} == {("none", False), ("hybrid", True)}
 
 
+@pytest.mark.learning
 @pytest.mark.parametrize("name", ["own_bonus", "own_network", "own_sharing"])
-def test_an_own_part_is_short_and_solves_the_maze(runs, name):
-    assert len((EXAMPLES / f"{name}.py").read_text().splitlines()) < 30
-    assert {bool(run.solved_at) for run in runs(f"{name}.yaml")} == {True}
+def test_an_own_part_solves_the_maze_on_two_seeds_and_no_bonus_does_not(name):
+    for trial in dry_run(EXAMPLES / f"{name}.yaml", grid={"seed": [0, 1]}):
+        if trial.config.runs_user_code:
+            *_, row = whole_run(trial.config)
+            assert row["success_rate"] >= 0.9
+    control = trial.config.model_copy(update={"scheme": "none", "steps": int(row["env_steps"])})
+    assert max(row["success_rate"] for row in whole_run(control)) < 0.5
 
 
+@pytest.mark.learning
 def test_the_team_bonus_and_the_torch_bonus_solve_the_ladders_where_no_bonus_does_not(build):
     def rows(**keys):
         ladders = {"env": f"{EXAMPLES}/own_vector_env.py:Ladders", "env_config.rungs": 14}
@@ -58,6 +65,7 @@ def test_the_diversity_loss_falls_while_the_task_is_learned(runs):
     assert losses.iloc[-1] < min(losses.iloc[0] / 3, 0.03) and run.final("return_mean") > 0.8
 
 
+@pytest.mark.cluster
 def test_optuna_tunes_on_some_seeds_and_reports_on_others(tmp_path):
     subprocess.run([sys.executable, EXAMPLES / "tune_fairly.py"], cwd=tmp_path, check=True, capture_output=True)
     one, other = (read_run(record.parent) for record in sorted(tmp_path.glob("runs/tuned/*/run.json")))

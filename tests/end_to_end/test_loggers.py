@@ -15,7 +15,9 @@ from processes import rows_in, started, wait_for
 from rllib_novelty import TrainingError, read_run, train
 from rllib_novelty.experiments import loggers
 
-PAGE = (ROOT / "docs/cluster.md").read_text(encoding="utf-8")
+pytestmark = pytest.mark.cluster
+
+PAGE = (ROOT / "docs/guides/cluster.md").read_text(encoding="utf-8")
 QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
 
 

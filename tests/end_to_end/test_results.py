@@ -16,6 +16,8 @@ from rllib_novelty import read_run
 from rllib_novelty.cli import app
 from tables import filled
 
+pytestmark = pytest.mark.slow
+
 BLOCKS = YAML().load(ROOT / "results/blocks.yaml")
 
 

@@ -20,6 +20,8 @@ import os, signal
 from rllib_novelty.cli import app
 from rllib_novelty.runs import writer as trial_folder
 
+pytestmark = pytest.mark.cluster
+
 saves, replace = [], trial_folder.replace
 
 def dying(path, content):

@@ -1,4 +1,4 @@
-"""Follows docs/tutorial.md in the working directory, with whichever `rllib-novelty` is on the PATH."""
+"""Follows docs/guides/tutorial.md in the working directory, with whichever `rllib-novelty` is on the PATH."""
 
 import re
 import shutil
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-PAGE = (Path(__file__).parents[2] / "docs/tutorial.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/guides/tutorial.md").read_text(encoding="utf-8")
 PAPER = r"\documentclass{article}\begin{document}\input{runs/study/report/tables/overview.tex}\end{document}"
 
 if __name__ == "__main__":

@@ -67,6 +67,7 @@ def test_the_package_gives_the_copys_rows_and_global_state(name, take, skill):
     assert paid > 0
 
 
+@pytest.mark.learning
 @pytest.mark.parametrize(
     "overrides",
     [{"adapter.success": "return >= 1"}, {"env_config.backend": "package"}, {"adapter.generic": True}],

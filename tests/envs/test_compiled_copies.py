@@ -213,6 +213,7 @@ def test_episodes_start_as_they_do_in_the_package(name):
     assert stats.ks_2samp(ours, theirs, method="asymp").pvalue.min() > 0.01 / ours.shape[1]
 
 
+@pytest.mark.learning
 @pytest.mark.parametrize(
     ("name", "env_config", "iterations"),
     [
@@ -257,6 +258,7 @@ def test_the_pettingzoo_view_has_seeds_a_state_and_a_picture(name):
     assert [env.observation_space(agent).shape for agent in env.possible_agents] == spaces
 
 
+@pytest.mark.cluster
 @pytest.mark.parametrize("name", NAMES[:3])
 def test_a_run_resumes_exactly_with_another_number_of_runners(build, name):
     env_config = {"max_steps": 30} if name == WAREHOUSE else {}

@@ -241,6 +241,7 @@ def test_drawn_environments_give_what_a_plain_loop_over_their_log_gives(
             np.testing.assert_allclose(got, [expected[place] for place in bonuses], atol=2e-4)
 
 
+@pytest.mark.slow
 def test_agents_that_rllib_lists_from_a_set_are_numbered_alike_in_every_process():
     code = (
         "import odd_envs; from novelty_envs.outside.task import agent_names; "

@@ -13,6 +13,8 @@ from novelty_envs.catalog import load_task
 from novelty_envs.stepping import random_actions
 from rllib_novelty import InputError, dry_run
 
+pytestmark = pytest.mark.slow
+
 TINY = {"ppo.num_envs": 3, "ppo.rollout_length": 12, "ppo.minibatches": 1, "ppo.epochs": 1}
 
 

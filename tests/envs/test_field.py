@@ -210,6 +210,7 @@ def test_ngus_two_factors_by_hand():
     assert scores[-2] == pytest.approx(1 / (10**0.5 + 0.001)) and ngu.pseudo_count_bonus(np.zeros(65), 1) == 0
 
 
+@pytest.mark.learning
 @pytest.mark.parametrize("scheme", ["icm", "noveld", "ngu", "none"])
 def test_each_baseline_solves_a_winding_map_that_no_bonus_does_not(tmp_path, scheme):
     """Under the paper's recipe there is no such control: one team in eight gets there with no bonus."""

@@ -82,6 +82,7 @@ def test_a_drawn_task_gives_one_batch_through_every_interface(task, asked):
             )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrapped", [False, True])
 @pytest.mark.parametrize("mode", MODES)
 def test_so_do_copies_in_processes(mode, wrapped):
@@ -154,6 +155,7 @@ def test_what_is_declared_or_plain_to_see_is_honoured(build, env_config):
     }
 
 
+@pytest.mark.cluster
 def test_a_vector_environment_gives_the_same_run_with_env_runners(build):
     settings = {"env": f"{drawn_tasks.__file__}:Batched", "env_config.mode": "NextStep"}
     settings["env_config.task"] = {"seed": 0, "agents": 2, "deaths": True, "masks": True}

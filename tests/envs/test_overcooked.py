@@ -115,6 +115,7 @@ def plain_observation(mdp, state, agent, capacity):
     return numbers + [mdp.get_terrain_type_at_pos((x + dx, y + dy)) != " " for dx, dy in directions]
 
 
+@pytest.mark.slow
 def test_the_compiled_rules_equal_the_packages_over_100_000_steps():
     """On the built-in layouts, episodes open with a part of the winning plan, so that late states come up."""
     rng, events = np.random.default_rng(0), Counter()

@@ -7,6 +7,7 @@ from novelty_envs import parallel_env
 from novelty_envs.catalog import load_task
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("auto_cook", [False, True])
 @pytest.mark.parametrize("name", ["cramped_room", "asymmetric_advantages", "cramped_room_tomato"])
 def test_the_copy_plays_and_observes_as_the_package_does(name, auto_cook):

@@ -20,7 +20,9 @@ TIME_OUT, CRASH = (0, True, {"battle_won": False, "episode_limit": True}), None
 GOES_ON = 0, False, {"battle_won": False}
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("smacv2"), reason="smacv2 is absent: see docs/environments.md")
+@pytest.mark.skipif(
+    not importlib.util.find_spec("smacv2"), reason="smacv2 is absent: see docs/reference/environments.md"
+)
 def test_the_adapter_on_real_smacv2_with_a_stand_in_for_the_game():
     env = os.environ | {installation.PROTOBUF: "python"}
     output = subprocess.check_output([sys.executable, ROOT / "tests/support/stand_in_game.py"], env=env, text=True)

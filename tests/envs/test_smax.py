@@ -59,6 +59,7 @@ def differs(ours, theirs, env_axis=0, tolerance=1e-3):
     return apart.reshape(ENVS, -1).any(axis=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "keys"), [*((name, {}) for name in SCENARIOS), ("smacv2_5_units", OTHER_RULES)])
 def test_a_step_equals_the_packages_but_for_its_random_numbers(name, keys):
     """A unit that stands on the edge of a range may fall on either side by rounding, so a few steps may differ."""
@@ -118,6 +119,7 @@ def test_the_starts_are_distributed_as_the_packages(name):
         assert stats.ks_2samp(ours, theirs).pvalue > 1e-4
 
 
+@pytest.mark.learning
 def test_a_policy_from_the_copy_wins_as_often_in_the_package(build):
     """It is stopped about halfway, where a difference in the rules would show most."""
     keys = {"ppo.share_weights": True, "ppo.num_envs": ENVS, "ppo.rollout_length": 128, "evaluation.episodes": 800}

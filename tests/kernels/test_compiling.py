@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from cases import ROOT
 
 WITHOUT_RAY = """
@@ -25,6 +27,7 @@ print(json.dumps([array.tolist() for array in (batch["log_probs"], *learner.get_
 """
 
 
+@pytest.mark.slow
 def test_kernels_give_the_same_bits_just_compiled_and_from_the_cache(tmp_path):
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     fresh, cached = (
@@ -40,6 +43,7 @@ def test_kernels_compile_where_no_cache_can_be_written():
     assert compiled(space["double"])(4) == 8
 
 
+@pytest.mark.slow
 def test_without_the_folder_of_kernels_a_run_gives_the_recorded_figures(tmp_path):
     shutil.copytree(ROOT / "rllib_novelty", tmp_path / "rllib_novelty", ignore=shutil.ignore_patterns("kernels"))
     code = """

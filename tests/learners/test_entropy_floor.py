@@ -43,6 +43,7 @@ def test_a_task_is_silent_while_it_pays_only_its_least(batches, terminates, is_s
     assert history.is_silent.tolist() == [is_silent]
 
 
+@pytest.mark.learning
 def test_the_floor_holds_the_entropy_up_only_while_the_task_is_silent(build):
     def entropy(env, floor, iterations):
         keys = {"ppo.num_envs": 16, "ppo.rollout_length": 100, "ppo.entropy_coef": 0, "ppo.lr": 0.003}

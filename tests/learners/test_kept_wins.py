@@ -111,7 +111,7 @@ def test_the_loss_is_the_formula_over_single_steps(build):
         {},
         {"ppo.recurrent": True, "ppo.share_weights": True},
         {"ppo.critic": "state", "ppo.share_weights": True},
-        {"ppo.critic": "central", "num_env_runners": 1},
+        pytest.param({"ppo.critic": "central", "num_env_runners": 1}, marks=pytest.mark.cluster),
     ],
     ids=str,
 )
@@ -182,6 +182,7 @@ def test_a_bonus_inside_the_reward_would_hide_the_wins(build, tmp_path):
         dry_run(SMALL | {"ppo.kept_wins": 8}, out=tmp_path)
 
 
+@pytest.mark.learning
 def test_the_win_alone_teaches_3m_and_does_not_without_exploring_together():
     task = ROBUST | {"env": "smac-sim/3m", "ppo.share_weights": True, "stop_at_success": 0.5}
     assert whole_run(task | {"steps": 1.5e6})[-1]["evaluation/success_rate"] > 0.4

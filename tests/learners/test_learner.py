@@ -49,6 +49,7 @@ def test_only_a_central_critic_can_value_what_the_teammate_alone_sees(build, cri
     assert low < np.mean([row["agent_0/value_loss"] for row in rows[-5:]]) < high
 
 
+@pytest.mark.learning
 def test_the_cnn_learns_where_a_patch_lies(build):
     rows = figures(build(env=f"{ENVS}:Guess", scheme="none", **{"model.network": "cnn", "ppo.epochs": 5}), 40)
     assert rows[0]["return_mean"] < 0.4 and np.mean([row["return_mean"] for row in rows[-3:]]) > 0.85
@@ -85,6 +86,7 @@ def test_resuming_stays_exact(build, tmp_path, settings):
     assert_same_state(resumed.get_state(), unbroken.get_state())
 
 
+@pytest.mark.cluster
 def test_a_gru_gives_the_same_run_however_its_environments_are_divided(build):
     alone, spread = (
         build(num_env_runners=runners, **{"ppo.recurrent": True, "ppo.num_envs": 5}) for runners in (0, 2)

@@ -1,5 +1,6 @@
 """The loss and the advantages, against the textbook. No Ray is started."""
 
+import itertools
 from collections import defaultdict
 
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from cases import SMALL, batch_of, figures, train_once, walk, whole_run, without_twins
 from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, TERMINATED, TIME_LIMIT
-from rllib_novelty import InputError, dry_run, fast_path
+from rllib_novelty import InputError, build_algorithm, dry_run, fast_path
 from rllib_novelty.learners.ppo import loss
 from rllib_novelty.learners.ppo.advantages import Values, task_estimate
 from rllib_novelty.learners.ppo.fast_gradients import kernels_follow_the_loss
@@ -168,6 +169,59 @@ def test_an_update_equals_the_textbooks_over_single_samples(build, settings, swi
     assert row["agent_0/clip_fraction"] > 0 or not settings
 
 
+def robust_textbook_update(algorithm, batch, team):
+    """The first update of `robust` on a task that pays at once, from the formulas of its page."""
+    for agent, (steps, targets) in enumerate(zip(batch["steps"], team, strict=True)):
+        module, alive = algorithm.learner.module_of(agent), torch.tensor(batch["alive"][agent].ravel())
+        rows, actions = torch.tensor(steps.observations[steps.before.ravel()]), torch.tensor(steps.actions.ravel())
+        seen, masks = rows[:, :-9], rows[:, -9:]
+        task, bonus = (torch.tensor(targets.estimates[name].advantages.ravel()) for name in module.critics)
+        least = batch["extrinsic"][agent].max() / 100
+        both = task / max(task[alive].std(correction=0), least) + 0.3 * 0.05 * bonus / bonus[alive].std(
+            correction=0
+        )
+        advantages = (both - both[alive].mean()) / (both[alive].std(correction=0) + 1e-5)
+
+        fits = {}  # by critic: the steps that count, its targets, and its old value of 0, both standardised
+        for name, estimate in targets.estimates.items():
+            counts, wanted = torch.tensor(estimate.fitted.ravel()), torch.tensor(estimate.targets.ravel())
+            mean, deviation = wanted[counts].mean(), wanted[counts].std(correction=0)
+            fits[name] = counts, (wanted - mean) / deviation, -mean / deviation
+            module.critics[name].head[:, -1] = -mean / deviation
+
+        optimisers = {
+            name: torch.optim.Adam(getattr(module, name).parameters(), 1.5e-3, eps=1e-5)
+            for name in ("actor", *fits)
+        }
+        old = torch.tensor(batch["log_probs"][agent].ravel())
+        for epoch, minibatch in itertools.product(range(2), minibatches(algorithm.trial, 0)):
+            chosen = torch.zeros(len(rows), dtype=bool).index_fill(0, torch.tensor(minibatch.samples.ravel()), True)
+            policy = torch.distributions.Categorical(logits=module.actor(seen).masked_fill(masks == 0, -1e9))
+            ratio = (policy.log_prob(actions) - old).exp()
+            gain = torch.min(ratio * advantages, ratio.clamp(0.8, 1.2) * advantages) + 0.01 * policy.entropy()
+            losses = {"actor": -gain[alive & chosen].mean()}
+            for name, (counts, wanted, start) in list(fits.items())[: 2 - epoch]:  # the bonus's critic has receded
+                values = module.critics[name](seen)[:, 0]
+                errors = [(own - wanted).square() / 2 for own in (values, values.clamp(start - 0.2, start + 0.2))]
+                losses[name] = torch.max(*errors)[counts & chosen].mean()
+            for name, total in losses.items():
+                optimisers[name].zero_grad()
+                total.backward()
+                torch.nn.utils.clip_grad_norm_(getattr(module, name).parameters(), 10)
+                optimisers[name].step()
+
+
+def test_an_update_of_the_robust_recipe_equals_the_textbooks():
+    settings = BATTLE | {"recipe": "robust", "ppo.num_envs": 8, "ppo.rollout_length": 25, "model.hidden": 16}
+    ours, textbook = (build_algorithm(settings) for _ in range(2))
+    before = textbook.get_weights()
+    _, batch, team = train_once(ours)
+    robust_textbook_update(textbook, batch, team)
+    for module, name in itertools.product(before, ("actor.flat", "critic.flat", "bonus_critic.flat")):
+        found, expected = ours.get_weights()[module][name], textbook.get_weights()[module][name]
+        assert np.abs(found - expected).mean() < 0.01 * np.abs(before[module][name] - expected).mean(), name
+
+
 @given(parts=st.integers(2, 8), recurrent=st.booleans(), steps=st.integers(0, 9))
 def test_the_minibatches_hold_every_step_once_and_the_next_batchs_differ(parts, recurrent, steps):
     config = dry_run(SMALL | {"ppo.minibatches": parts, "ppo.recurrent": recurrent})[0].config
@@ -225,8 +279,13 @@ def test_the_bonus_critic_takes_fewer_epochs_once_the_task_pays(build):
     assert steps_of_its_optimiser(**BATTLE) == 1
 
 
-def test_four_minibatches_and_four_epochs_solve_pass():
-    *_, row = whole_run(
-        {"env": "grid/pass", "ppo": {"minibatches": 4, "epochs": 4}, "steps": 20e6, "stop_at_success": 0.9}
-    )
+@pytest.mark.learning
+@pytest.mark.parametrize("seed", [0, 1])
+def test_four_minibatches_and_four_epochs_solve_pass_and_do_not_without_the_bonus(seed):
+    settings = {"env": "grid/pass", "ppo": {"minibatches": 4, "epochs": 4}, "stop_at_success": 0.9, "seed": seed}
+    *_, row = whole_run(settings | {"steps": 20e6})
     assert row["success_rate"] >= 0.9
+    assert (
+        max(row["success_rate"] for row in whole_run(settings | {"scheme": "none", "steps": row["env_steps"]}))
+        < 0.1
+    )

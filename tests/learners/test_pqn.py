@@ -13,6 +13,7 @@ from cases import SMALL, assert_same_state, batch_of, figures, walk
 from novelty_envs.batched import RUNNING, SUCCESS, TERMINATED, TIME_LIMIT, terminates
 from rllib_novelty import InputError, build_config, dry_run
 from rllib_novelty.learners.pqn.mixer import UNITS, monotonic
+from rllib_novelty.learners.pqn.targets import Rewards
 from rllib_novelty.policies.distributions import EpsilonGreedy
 from rllib_novelty.runs.checkpoint import pack, unpack
 
@@ -71,6 +72,25 @@ def test_the_mixer_by_hand():
     )
     made = torch.cat([first, bias, second, torch.tensor([0.5])])[None]
     assert monotonic(torch.tensor([[1.0, 2.0]]), made).item() == (2 * 1 + 3 * 2 + 1) * 3 + 0.5
+
+
+def test_the_rewards_scale_and_the_bonuss_worth_by_hand(pqn):
+    """Episodes last two steps, so at a gamma of a half a bonus of 4 a step is worth 6."""
+    rewards = Rewards(pqn("vdn", recipe="robust", **{"ppo.gamma": 0.5}).trial, 1)
+
+    def scaled(*paid):
+        given = {"bonus_rewards": column(4, 4, 4)[None], "episode_length": column(1, 2, 1)}
+        batch = batch_of(
+            [walk([0, 1, 2, 3])], [[RUNNING], [TIME_LIMIT], [RUNNING]], rewards=column(*paid)[None], **given
+        )
+        return rewards(batch)[0].ravel()
+
+    np.testing.assert_allclose(scaled(0, 0, 0), 10 * 0.3 * 4 / 6)
+    kept = (1 - 1 / 1.9) ** 4  # one batch of two has paid, and the earlier weighs 0.9
+    np.testing.assert_allclose(scaled(0, 5, 0), 10 * (np.array([0, 1, 0]) + 0.3 * kept * 4 / 6), rtol=1e-5)
+    bonus = 10 * 0.3 * 0.05 * 4 / 6  # it has receded as far as it does
+    np.testing.assert_allclose(scaled(0, 50, 0), np.array([0, 100, 0]) + bonus, rtol=1e-5)  # within ten units of 5
+    np.testing.assert_allclose(scaled(0, 510, 0), np.array([0, 1000, 0]) + bonus, rtol=1e-5)  # the unit grows by 2%
 
 
 def plain_gradients(learner, batch):
@@ -150,6 +170,7 @@ def test_actions_are_epsilon_greedy_among_those_allowed(pqn):
     np.testing.assert_allclose(in_torch, expected, rtol=1e-5)
 
 
+@pytest.mark.learning
 @pytest.mark.parametrize(("mixer", "best"), [("vdn", 7), ("qmix", 8)])
 def test_in_the_two_step_game_only_qmix_finds_the_best_return(pqn, mixer, best):
     """As in the paper, the team explores at random throughout, and its targets look one step ahead."""

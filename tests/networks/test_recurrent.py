@@ -156,6 +156,7 @@ class Recall(BatchedEnv):
         return np.count_nonzero(self.outcomes)
 
 
+@pytest.mark.learning
 @pytest.mark.parametrize("memory", [*MEMORIES, None])
 def test_a_cue_from_30_steps_back_is_learned_with_each_memory_and_not_without(build, monkeypatch, memory):
     monkeypatch.setattr(TrialConfig, "task", lambda self: Recall())

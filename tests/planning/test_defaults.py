@@ -54,6 +54,7 @@ def test_loose_bounds_or_a_stray_reading_cost_the_bonus_nothing(build, env_confi
     assert bonuses(**env_config) == pytest.approx(bonuses(), rel=0.2) and bonuses() > 0
 
 
+@pytest.mark.learning
 def test_a_task_that_says_success_in_its_infos_has_a_success_rate_and_is_learned(build):
     size = {"ppo.num_envs": 32, "ppo.rollout_length": 100, "ppo.epochs": 10, "ppo.kept_wins": 0}
     hybrid, none = (figures(build(env="tuple_envs:Stairs", scheme=name, **size), 22) for name in ("hybrid", "none"))
@@ -86,6 +87,7 @@ print(load_task("smac-sim/3m").batched([0]).observations.sum())
 """
 
 
+@pytest.mark.slow
 def test_a_kernel_follows_a_constant_of_another_file(tmp_path):
     package = shutil.copytree(ROOT / "envs/novelty_envs", tmp_path / "novelty_envs")
 

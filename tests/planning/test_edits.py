@@ -131,6 +131,7 @@ class Study(RuleBasedStateMachine):
             (self.home / "factors.py").write_text(before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", [None, *sorted(path.name for path in DATA.glob("stored/*"))])
 def test_an_edited_study_is_a_new_folders_or_the_edit_is_refused(stored):
     few = settings(max_examples=4 if stored else 20, stateful_step_count=6, phases=[Phase.generate])

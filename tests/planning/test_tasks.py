@@ -177,6 +177,7 @@ def test_the_estimate_is_the_steps_that_are_left_at_each_kinds_speed(tmp_path, m
     assert cost.estimate(dry_run(config, out=tmp_path)) == (pytest.approx(hours), 2, 2, 0)
 
 
+@pytest.mark.slow
 def test_a_dry_run_prints_an_estimate_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))

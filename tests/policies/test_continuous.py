@@ -110,6 +110,7 @@ def test_an_update_equals_the_textbooks(build, task, recipe):
     assert row["agent_0/clip_fraction"] > 0
 
 
+@pytest.mark.learning
 @pytest.mark.parametrize("keys", [{}, {"ppo.share_weights": True}, GRU], ids=str)
 def test_agents_with_actions_of_unlike_kinds_each_learn_theirs(build, tmp_path, keys):
     folder = store_algorithm(
@@ -170,6 +171,7 @@ def test_a_mixed_team_in_which_one_leaves_trains_and_is_checked_with(build, keys
     assert "problem" not in {finding.level for finding in check(SMALL | settings)}
 
 
+@pytest.mark.cluster
 @pytest.mark.parametrize("keys", [SPREAD | {"model.standardise": True}, AIMING | GRU], ids=["spread", "mixed"])
 def test_the_fast_path_and_env_runners_give_the_plain_run(build, keys):
     with without_twins("all"):
@@ -194,6 +196,7 @@ def test_a_learner_that_cannot_take_them_refuses_by_name():
         dry_run(SPREAD | {"learner": "pqn"})
 
 
+@pytest.mark.learning
 @pytest.mark.parametrize("scheme", ["hybrid", "none"])
 def test_a_far_goal_is_reached_with_the_bonus_and_not_without(scheme):
     *_, row = whole_run(

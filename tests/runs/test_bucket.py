@@ -21,6 +21,8 @@ from rllib_novelty.runs import bucket
 from rllib_novelty.runs.storage import open_storage
 from stored_runs import report as one_report
 
+pytestmark = pytest.mark.cluster
+
 
 class Server:
     """It notes what is uploaded, and can refuse uploads or hold them up."""

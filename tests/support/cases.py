@@ -9,6 +9,7 @@ import tree
 
 import rllib_novelty
 from rllib_novelty import fast_path
+from rllib_novelty.algorithm.ippo import IPPO
 from rllib_novelty.bonuses.steps import Steps
 
 DATA = Path(__file__).parents[1] / "data"
@@ -26,13 +27,15 @@ def figures(algorithm, iterations):
 
 
 def whole_run(settings):
-    """The rows of a trial that is trained in this process until it has finished.
+    """The rows of a trial, given as keys or as a `TrialConfig`, that is trained here until it has finished.
 
     Rounding makes a seed another run on another processor. So a test of learning must hold on nearly every seed:
     give it `stop_at_success`, about twice the steps that the slowest of several seeds took, and a control that
     failed on all of them.
     """
-    algorithm, rows = rllib_novelty.build_algorithm(settings), []
+    is_keys = isinstance(settings, dict)
+    config = rllib_novelty.build_config(settings) if is_keys else IPPO.get_default_config().for_trial(settings)
+    algorithm, rows = config.build_algo(), []
     while not algorithm.finished:
         rows += figures(algorithm, 1)
     algorithm.stop()

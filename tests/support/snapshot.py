@@ -47,6 +47,8 @@ BY_DEFAULT = {
     "PQN, warehouse, no mixer": WAREHOUSE | PQN | SHARED | {"pqn.mixer": "none"},
     "PQN, battle, QMIX": BATTLE | PQN | SHARED | {"pqn.mixer": "qmix"},
     "PQN, foraging, shared GRU": FORAGING | PQN | SHARED | GRU,
+    "HAPPO, speaker and listener": {"env": "mpe/simple_speaker_listener", "learner": "happo"},
+    "QMIX with replay, foraging": FORAGING | {"learner": "replay", "replay.batch_episodes": 4},
 }
 CASES |= {name: keys | {"ppo.num_envs": 8, "ppo.rollout_length": 25} for name, keys in BY_DEFAULT.items()}
 ITERATIONS = 3

@@ -1,4 +1,6 @@
-"""What the flags, masks, rewards and infos of a user's environment mean. docs/extending.md has the same as a table.
+"""What the flags, masks, rewards and infos of a user's environment mean.
+
+docs/reference/environment-rules.md has the same as a table.
 
 They mean the same whether they come from a PettingZoo, RLlib or tuple environment, or from a `VectorEnv`.
 """

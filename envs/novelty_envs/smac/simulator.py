@@ -1,4 +1,4 @@
-"""The batched simulator. It is not StarCraft II: docs/environments.md lists how it differs."""
+"""The batched simulator. It is not StarCraft II: docs/reference/environments.md lists how it differs."""
 
 from collections.abc import Sequence
 

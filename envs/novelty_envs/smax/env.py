@@ -70,10 +70,13 @@ class Battles(ArrayEnv):
         rules.fight(self._plain, self.allies, self.task.walls_cause_death, delays, dealt)
         return dealt
 
+    def sides_alive(self) -> list[np.ndarray]:
+        """[env] for the allies, and then for the enemies: whether any unit of that side lives."""
+        return [side.any(axis=1) for side in np.hsplit(self.state.health > 0, [self.allies])]
+
     def judge(self, dealt: np.ndarray, were_alive: np.ndarray) -> None:
         """Writes the outcomes and the rewards. If both sides fall at once, neither has won."""
-        alive = self.state.health > 0
-        ours, theirs = alive[:, : self.allies].any(axis=1), alive[:, self.allies :].any(axis=1)
+        ours, theirs = self.sides_alive()
         goes_on = np.where(self.state.time > self.task.max_steps, TIME_LIMIT, RUNNING)
         self.outcomes[:] = np.where(ours, np.where(theirs, goes_on, SUCCESS), TERMINATED)
         self.pay(dealt + WIN_BONUS * (self.outcomes == SUCCESS), were_alive)
@@ -82,8 +85,8 @@ class Battles(ArrayEnv):
         if (kind := self.task.reward) == "shaped":
             self.rewards[:] = shaped
             return
-        alive = self.state.health > 0
-        verdicts = alive[:, : self.allies].any(axis=1).astype(int) - alive[:, self.allies :].any(axis=1)
+        (ours, theirs), alive = self.sides_alive(), self.state.health > 0
+        verdicts = ours.astype(int) - theirs
         self.rewards[:] = sparse_reward(kind, verdicts)
         if kind in DEATH_REWARDS:
             self.rewards += casualty_reward(kind, self.allies, were_alive & ~alive)

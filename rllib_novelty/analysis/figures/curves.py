@@ -63,6 +63,11 @@ def over_seeds(group: Group, measure: Measure, smooth: int = 1) -> tuple[np.ndar
     )
 
 
+def core_minutes_at(group: Group, steps: np.ndarray) -> np.ndarray:
+    """The mean time that its seeds took to get to those steps."""
+    return np.mean([np.interp(steps, run.values("env_steps"), run.core_minutes) for run in group.drawn], axis=0)
+
+
 def evaluations(group: Group, column: str, smooth: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """Likewise, at the steps where a seed was evaluated."""
     seeds = [pd.Series(run.values(column), run.values("env_steps")).dropna() for run in group.drawn]
@@ -125,7 +130,13 @@ def _having(column: str, groups: Sequence[Group]) -> list[Group]:
 
 
 def _compared(
-    column: str, measure: Measure | None, label: str, is_share: bool, groups: Sequence[Group], drawing: Drawing
+    column: str,
+    measure: Measure | None,
+    label: str,
+    is_share: bool,
+    groups: Sequence[Group],
+    drawing: Drawing,
+    by_time: bool = False,
 ) -> Iterator[Figure]:
     looks = drawing.looks or looks_of([group.label for group in groups])
     if is_evaluation := column.startswith("evaluation/"):  # a last one alone makes no curve
@@ -134,13 +145,23 @@ def _compared(
     def draw(panel: list[Group], axes: Axes) -> None:
         for group in panel:
             if is_evaluation:
-                data = evaluations(group, column, drawing.smooth)
+                steps, values = evaluations(group, column, drawing.smooth)
             else:
-                data = over_seeds(group, measure or pooled(column), drawing.smooth)
-            _curve(axes, *data, looks[group.label], group.label, drawing)
+                steps, values = over_seeds(group, measure or pooled(column), drawing.smooth)
+            _curve(
+                axes,
+                core_minutes_at(group, steps) if by_time else steps,
+                values,
+                looks[group.label],
+                group.label,
+                drawing,
+            )
             if column.endswith("return_mean") and (goal_reward := group.runs[0].task.goal_reward):
                 axes.update_datalim([(0, 0), (0, goal_reward)])  # or a rare success would fill the plot
         _labelled(axes, label, is_share)
+        if by_time:
+            axes.set_xlabel("core-minutes")
+            axes.xaxis.set_major_formatter("{x:g}")
 
     found = panels(_having(column, groups)).values()
     return sheets([(marked_title(panel), partial(draw, panel)) for panel in found], drawing.width)
@@ -148,6 +169,8 @@ def _compared(
 
 returns = partial(_compared, "return_mean", None, "return", False)
 successes = partial(_compared, "success_rate", None, "success rate", True)
+returns_by_time = partial(returns, by_time=True)
+successes_by_time = partial(successes, by_time=True)
 evaluated_returns = partial(_compared, "evaluation/return_mean", None, "return in evaluation", False)
 evaluated_successes = partial(_compared, "evaluation/success_rate", None, "success in evaluation", True)
 greedy_returns = partial(_compared, "evaluation/greedy_return_mean", None, "greedy return", False)

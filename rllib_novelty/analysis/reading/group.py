@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from novelty_envs.documents import InputError
 from rllib_novelty.analysis.reading.run import Run
 from rllib_novelty.runs.shared_steps import TOGETHER, are_together
 
@@ -22,6 +23,7 @@ class Group:
     runs: list[Run]  # whatever their status
     step: int = 0  # at which the groups of its panel are compared
     evaluated: bool = False  # they are compared by their evaluations, and not by their training episodes
+    greedy: bool = False  # by the half of those in which the agents take their likeliest actions
 
     @property
     def named_by(self) -> tuple[str, ...]:
@@ -77,7 +79,11 @@ class Group:
 
     @property
     def source(self) -> str:
-        return "evaluation" if self.evaluated else "training"
+        return "greedy evaluation" if self.greedy else "evaluation" if self.evaluated else "training"
+
+    def column(self, name: str) -> str:
+        """What `Run.score` calls that metric, on the terms of this group."""
+        return f"greedy_{name}" if self.greedy else name
 
     def scores(self, column: str = "return_mean") -> np.ndarray:
         """The figure by which each scored run is judged, for those that have one."""
@@ -86,7 +92,10 @@ class Group:
     @cached_property
     def _scores(self) -> dict[str, np.ndarray]:
         columns = "return_mean", "success_rate"
-        return {column: np.array([run.score(column, self.evaluated) for run in self.scored]) for column in columns}
+        return {
+            column: np.array([run.score(self.column(column), self.evaluated) for run in self.scored])
+            for column in columns
+        }
 
 
 def panels(groups: Iterable[Group]) -> dict[str, list[Group]]:
@@ -122,7 +131,7 @@ def _shared_step(runs: list[Run]) -> int:
     return budget
 
 
-def on_equal_terms(panel: Sequence[Group]) -> list[Group]:
+def on_equal_terms(panel: Sequence[Group], greedy: bool = False) -> list[Group]:
     """A panel's groups, compared at the largest step that all have reached and by a figure that all have."""
     runs = [run for group in panel for run in group.runs]
     if any(run.judged for run in runs) and not any(run.task.judged for run in runs):
@@ -135,4 +144,10 @@ def on_equal_terms(panel: Sequence[Group]) -> list[Group]:
         panel = [replace(group, step=step) for group in panel]
     scored = [run for group in panel for run in group.scored]
     evaluated = bool(scored) and all(run.ends_with_evaluation for run in scored)
-    return [replace(group, evaluated=evaluated) for group in panel]
+    for run in scored if greedy else ():
+        if np.isnan(run.score("greedy_return_mean", evaluated=True)):
+            raise InputError(
+                f"--greedy: {run.name} has no greedy evaluation at step {run.env_steps:,}, where it is compared. "
+                "Run the study's `train` again to add one at the end, or compare runs of one length"
+            )
+    return [replace(group, evaluated=evaluated, greedy=greedy) for group in panel]

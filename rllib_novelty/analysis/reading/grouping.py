@@ -138,8 +138,13 @@ def _progress(run: Run) -> tuple[bool, int]:
     return run.status == "finished", run.env_steps
 
 
-def group_runs(runs: Sequence[Run], compare: Sequence[str] = ()) -> list[Group]:
-    """The same settings and seed give the same run, so of two such folders only the longer counts."""
+def group_runs(
+    runs: Sequence[Run], compare: Sequence[str] = (), greedy: bool = False, chosen: Sequence[str] = ()
+) -> list[Group]:
+    """The same settings and seed give the same run, so of two such folders only the longer counts.
+
+    `chosen` are the keys of which each method has its own best value. They tell no panels or curves apart.
+    """
     by_settings: dict[tuple, dict[int, Run]] = defaultdict(dict)
     for run, settings in zip(runs, settings_of(runs), strict=True):
         seeds = by_settings[tuple(settings.items())]
@@ -149,7 +154,9 @@ def group_runs(runs: Sequence[Run], compare: Sequence[str] = ()) -> list[Group]:
     varied = [key for key in distinct[0] if key in always or _kinds(distinct, [key]) > 1]
     # Schemes that are each at their own default coefficient belong side by side.
     follows_scheme = ["novelty.coef"] if all(map(_has_default_coef, runs)) else []
-    panel_keys, compared = _layout(distinct, [key for key in varied if key not in follows_scheme], compare)
+    panel_keys, compared = _layout(
+        distinct, [key for key in varied if key not in (*follows_scheme, *chosen)], compare
+    )
     groups = [
         Group(
             {key: settings[key] for key in (*varied, *compared, "scheme")},
@@ -168,4 +175,4 @@ def group_runs(runs: Sequence[Run], compare: Sequence[str] = ()) -> list[Group]:
         return (labels.index(group.settings[key]), "") if key == "label" else _rank(group.settings[key])
 
     groups.sort(key=lambda group: [place(group, key) for key in (*panel_keys, *compared)])
-    return [group for panel in panels(groups).values() for group in on_equal_terms(panel)]
+    return [group for panel in panels(groups).values() for group in on_equal_terms(panel, greedy)]

@@ -70,6 +70,11 @@ class Run:
         return int(self.values("env_steps")[-1]) if len(self.metrics) else 0
 
     @property
+    def core_minutes(self) -> np.ndarray:
+        """After each iteration: the time spent in training, on the trial's own core and its EnvRunners'."""
+        return self.values("seconds") * (1 + self.config.env_runners) / 60
+
+    @property
     def judged(self) -> bool:
         """Whether it has a success rate."""
         return self.task.judged or bool(np.isfinite(self.values("success_rate")).any())

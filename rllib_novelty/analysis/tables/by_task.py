@@ -57,6 +57,7 @@ def results(groups: Sequence[Group]) -> pd.DataFrame:
         steps = {
             "median steps": text(median) if math.isfinite(median) else without_median,
             "steps to 90%, by seed": " ".join(_solved_at(run, text) for run in group.scored),
+            "core-minutes": pd.Series([run.core_minutes[-1] for run in group.scored], dtype=float).mean(),
         }
         rows.append(_named(group) | terms | dict(zip(headings, figures, strict=True)) | steps)
     return pd.DataFrame(rows)
@@ -123,8 +124,8 @@ def runs(groups: Sequence[Group]) -> pd.DataFrame:
             "status": run.status + (f": {run.error.splitlines()[-1]}" if run.error else ""),
             "steps run": run.env_steps,
             "steps to 90%": _solved_at(run, text),
-            "final success": run.score("success_rate"),
-            "final return": run.score(),
+            "final success": run.score(group.column("success_rate")),
+            "final return": run.score(group.column("return_mean")),
         }
         for group in groups
         for run in group.runs

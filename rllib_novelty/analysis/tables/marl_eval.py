@@ -25,7 +25,7 @@ def _curve(run: Run, column: str, evaluated: bool, steps: np.ndarray) -> np.ndar
         values = run.values(f"evaluation/{column}")
     else:
         edges = np.unique(run.even_edges(INTERVALS))
-        known_steps, values = known_steps[edges[1:] - 1], run.pooled(column, edges)
+        known_steps, values = known_steps[edges[1:] - 1], run.pooled(column.removeprefix("greedy_"), edges)
     is_known = ~np.isnan(values)
     return np.interp(steps, known_steps[is_known], values[is_known])
 
@@ -47,6 +47,7 @@ def _task(panel: list[Group], last_step: int) -> dict[str, dict[str, Any]]:
     columns = {"return": "return_mean"}
     if all(len(group.scores("success_rate")) == len(group.scored) for group in panel):
         columns["success_rate"] = "success_rate"
+    columns = {name: panel[0].column(column) for name, column in columns.items()}
     runs = [[run for run in group.scored if not np.isnan(run.score(evaluated=group.evaluated))] for group in panel]
     count = min(map(len, runs))
     seeds = {tuple(run.config.seed for run in group_runs[:count]) for group_runs in runs}
