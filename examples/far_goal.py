@@ -2,7 +2,7 @@
 
     rllib-novelty train examples/far_goal.py:Canal --set steps=6e5 --grid scheme=none,hybrid
 
-Expect `hybrid` to solve it, and no bonus never to get there.
+Expect `hybrid` to solve it, and no bonus seldom to get there in that time.
 """
 
 import numpy as np

@@ -58,7 +58,10 @@ def stored(config: dict[str, Any], folder: Path) -> dict[str, Any]:
             return text
         path = PurePath(text)
         root = next((root for root in roots if root in path.parents), path.parent)
-        start = _way_to(root, folder) or ELSEWHERE.format(far.index(root) + 1 if root in far else 1)
+        if is_users and root not in far[:1]:  # it is not carried, and must be where it will be looked for
+            root, start = path.parent, _way_to(path.parent, folder) or ELSEWHERE.format(1)
+        else:
+            start = _way_to(root, folder) or ELSEWHERE.format(far.index(root) + 1)
         return f"{start}/{path.relative_to(root)}{'/' * text.endswith('/')}"
 
     return _with_each_text(config, hidden)
