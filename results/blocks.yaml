@@ -50,6 +50,7 @@ hard-targets: hard --task 'RWARE tiny-4ag-hard' --task 'Simulated 3m'
 hard-medium: hard --task 'RWARE medium-4ag-hard' --grid seed=0,1,2,3,4,5,6,7,8,9
 hard-others: hard --task 'Foraging 2s-11x11-3p-2f-coop' --task 'Foraging 2s-12x12-2p-2f-coop' --task 'Foraging 7s-20x20-5p-3f-coop' --task 'Foraging 8s-25x25-8p-5f-coop' --task 'Foraging 7s-30x30-7p-4f-coop' --task 'RWARE tiny-2ag-hard' --task 'RWARE small-4ag-hard' --task 'RWARE large-4ag-hard' --grid seed=0
 hard-plain: hard --set scheme=none --set ppo.kept_wins=0 --grid seed=0
+hard-plain-more: hard --task 'Foraging 2s-9x9-3p-2f-coop' --task 'Foraging 4s-11x11-3p-2f-coop' --task 'RWARE tiny-4ag-hard' --task 'RWARE medium-4ag-hard' --task 'Simulated 3m' --set scheme=none --set ppo.kept_wins=0 --grid seed=1,2
 hard-no-memory: hard --task 'Foraging 4s-11x11-3p-2f-coop' --set ppo.recurrent=false --set steps=4e6
 hard-gru: hard --task 'Foraging 2s-9x9-3p-2f-coop' --set model.memory=gru --grid seed=0,1,2
 memories: rware:rware-tiny-2ag-v2 --set ppo.share_weights=true --set ppo.recurrent=true --set steps=3e6 --grid model.memory=mingru,gru --grid seed=0,1,2
@@ -73,3 +74,13 @@ by-entry-kitchens: results/by-entry.yaml --set sharing=sum --grid env=overcooked
 by-entry-2m_vs_1z: results/by-entry.yaml --set env=smac-sim/2m_vs_1z --set steps=1e6
 by-entry-kitchens-hybrid: results/by-entry.yaml --set sharing=sum --grid env=overcooked/small-coor,overcooked/narrow-counter,overcooked/more-exchange --set scheme=hybrid --grid seed=0,1,2,3,4
 by-entry-2m_vs_1z-hybrid: results/by-entry.yaml --set env=smac-sim/2m_vs_1z --set steps=1e6 --set scheme=hybrid --grid seed=0,1,2,3,4
+# The other learners, and the published methods.
+qmix: results/qmix.yaml
+happo: results/happo.yaml
+effect-eoi: results/effects/eoi.yaml
+effect-laies: results/effects/laies.yaml
+effect-cds: results/effects/cds.yaml
+effect-maven: results/effects/maven.yaml
+effect-simhash: results/effects/simhash.yaml
+baselines: baselines --task 'Foraging 2s-9x9-3p-2f-coop' --task 'RWARE tiny-4ag-hard' --task 'Simulated 3m' --set steps=307200
+baselines-on-policy: results/baselines-on-policy.yaml --task 'Foraging 2s-9x9-3p-2f-coop' --task 'RWARE tiny-4ag-hard' --task 'Simulated 3m'

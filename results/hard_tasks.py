@@ -38,6 +38,13 @@ def by_seed(runs: list[Run]) -> str:
     return ", ".join(_shown(run.score(_column(run))) for run in runs)
 
 
+def mean_and_range(runs: list[Run]) -> str:
+    """Over the seeds."""
+    scores = [run.score(_column(run)) for run in runs]
+    low, high = _shown(min(scores)), _shown(max(scores))
+    return _shown(np.mean(scores)) + (f" ({low} to {high})" if low != high else "")
+
+
 def published() -> pd.Series:
     return pd.read_csv(HERE / "published-scores.csv", index_col="task", dtype=str)["published"]
 
@@ -45,15 +52,13 @@ def published() -> pd.Series:
 def hard_table(robust: list[Run], plain: list[Run]) -> pd.DataFrame:
     controls, rows = by_task(plain), []
     for task, runs in by_task(robust).items():
-        scores = [run.score(_column(run)) for run in runs]
         rows.append(
             {
                 "Task": task,
                 "Published": published().get(task, "None found"),
-                "Ours": _shown(np.mean(scores))
-                + (f" ({_shown(min(scores))} to {_shown(max(scores))})" if scores[1:] else ""),
-                "Seeds": str(len(runs)),
-                "Plain PPO, one seed": by_seed(controls[task]),
+                "Ours": mean_and_range(runs),
+                "Plain PPO": mean_and_range(controls[task]),
+                "Seeds of each": f"{len(runs)}, {len(controls[task])}",
                 "Steps": in_short(runs[0].config.steps),
                 "Core-minutes a seed": f"{np.mean([run.metrics['seconds'].iloc[-1] for run in runs]) / 60:.1f}",
             }
@@ -93,10 +98,14 @@ def draw(robust: list[Run], plain: list[Run], path: Path, columns: int) -> None:
                     edges = run.even_edges(POINTS)
                     steps, curve = run.values("env_steps")[edges[1:] - 1], run.pooled(_column(run), edges)
                     axes.plot(steps[~np.isnan(curve)] / 1e6, curve[~np.isnan(curve)], color=colour, linewidth=0.8)
-            axes.set_title(task.removesuffix("-coop"), fontsize=6.5)
+            axes.set_title(
+                task.removesuffix("-coop").replace(" ", "\n" if rows == 1 and plain else " ", 1), fontsize=6.5
+            )
             axes.set_xlim(left=0)
         figure.supxlabel("Millions of steps", fontsize=8)
-        figure.supylabel("Return in training" + (", or for 3m the win rate" if plain else ""), fontsize=8)
+        figure.supylabel(
+            "Return in training" + (", or for 3m the win rate" if plain and rows > 1 else ""), fontsize=8
+        )
         if plain:
             lines = [matplotlib.lines.Line2D([], [], color=colour) for colour in (ROBUST, PLAIN)]
             figure.legend(lines, ["recipe: robust", "Plain PPO"], loc="outside upper center", ncols=2)

@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 import hard_tasks
+import methods
 import overview
 import races
 from archive import HERE, unpacked
@@ -23,9 +24,18 @@ from rllib_novelty.analysis.tables.digits import in_short
 from rllib_novelty.analysis.tables.formats import as_markdown
 from rllib_novelty.cli.printing import in_millions
 
-PAGES = HERE.parent / "README.md", HERE.parent / "docs/results.md", HERE / "README.md"
+PAGES = (
+    HERE.parent / "README.md",
+    HERE.parent / "docs/results.md",
+    HERE.parent / "docs/methods/published.md",
+    HERE / "README.md",
+)
 PICTURES = HERE.parent / "docs/pictures"
 BY_SEED = "hard-foraging", "hard-targets", "hard-medium", "no-harm-small"
+WITH_TABLES_OF_THEIR_OWN = (
+    *("scores", "hard", "no-harm", "battles", "continuous", "memories", "smax"),
+    *("qmix", "happo", "effect", "baselines"),
+)
 CELL = ["env", "sharing", "scheme"]
 
 
@@ -120,7 +130,13 @@ def _differences() -> pd.DataFrame:
 def _hard_runs(root: Path) -> tuple[list[Run], list[Run]]:
     """Those of the preset `hard`, and of plain PPO on its tasks."""
     robust = find_runs([root / f"hard-{part}" for part in ("foraging", "targets", "medium", "others")])
-    return robust, find_runs([root / "hard-plain"])
+    return robust, find_runs([root / "hard-plain", root / "hard-plain-more"])
+
+
+def _headline_runs(root: Path) -> tuple[list[Run], list[Run]]:
+    """Likewise, of the tasks that have several seeds."""
+    robust, plain = _hard_runs(root)
+    return [run for own in hard_tasks.by_task(robust).values() if len(own) > 1 for run in own], plain
 
 
 def sections(root: Path) -> dict[str, str]:
@@ -129,7 +145,7 @@ def sections(root: Path) -> dict[str, str]:
     table = pd.DataFrame(
         {"block": block} | _row(group)
         for block, runs in blocks.items()
-        if not block.startswith(("scores", "hard", "no-harm", "battles", "continuous", "memories", "smax"))
+        if not block.startswith(WITH_TABLES_OF_THEIR_OWN)
         for group in group_runs(runs)
     )
     in_table_1, sparse, ablated, by_entry = (
@@ -145,7 +161,12 @@ def sections(root: Path) -> dict[str, str]:
     return {
         "scores": as_markdown(scores.merge(control, on="Task").merge(whole, on="Task")),
         "hard": as_markdown(hard),
-        "headline": as_markdown(hard[hard["Seeds"] != "1"]),
+        "headline": as_markdown(hard_tasks.hard_table(*_headline_runs(root))),
+        "effects": as_markdown(methods.effects_table(blocks)),
+        "baselines": as_markdown(methods.baselines_table(blocks["baselines"])),
+        "baselines-on-policy": as_markdown(methods.baselines_table(blocks["baselines-on-policy"])),
+        "qmix": as_markdown(methods.qmix_table(blocks["qmix"])),
+        "happo": as_markdown(hard_tasks.seeds_table(blocks["happo"])),
         "memories": as_markdown(
             races.memories_table(blocks["hard-foraging"] + blocks["hard-gru"] + blocks["memories"])
         ),
@@ -183,5 +204,7 @@ if __name__ == "__main__":
             page.write_text(text, encoding="utf-8")
         overview.draw(overview.side_by_side(blocks), PICTURES / "recipes.png")
         hard_tasks.draw(*_hard_runs(blocks), PICTURES / "hard.png", columns=4)
+        hard_tasks.draw(*_headline_runs(blocks), PICTURES / "headline.png", columns=5)
+        methods.draw(find_runs([blocks / "baselines-on-policy"]), PICTURES / "baselines.png")
         hard_tasks.draw(find_runs([blocks / "continuous"]), [], PICTURES / "continuous.png", columns=3)
         races.draw_smax(find_runs([blocks / "smax", blocks / "smax-mappo"]), PICTURES / "smax.png")

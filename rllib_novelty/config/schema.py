@@ -50,11 +50,14 @@ class Settings(dict[str, Any]):
 class Bonus(Document):
     """All that decides the bonuses, given the steps."""
 
+    #: [How the two kinds of novelty combine](../methods/paper.md#the-reward), or `file.py:function`.
     scheme: Annotated[str, one_of(SCHEMES, own="combine")] = "hybrid"
+    #: Whose novelty an agent is paid for, or `file.py:function`.
     sharing: Annotated[str, one_of(SHARINGS, own="share")] = "local"
-    seed: Whole = Field(0, ge=0)
+    seed: Whole = Field(0, ge=0)  #: It decides the whole run.
     novelty: Novelty = Novelty()
     adapter: Adapter | None = None
+    #: Options for a bonus, a loss or a learner of your own, and for a published method.
     estimator_config: dict[str, JsonValue] = {}
     sources: user_code.Sources = {}  # of the files that `CODE_KEYS` name, and of what those import
 
@@ -94,20 +97,27 @@ class Bonus(Document):
 class TrialConfig(Bonus):
     """It carries its map or its code, so it means the same on any machine."""
 
+    #: A [built-in name, id, map or layout](environments.md), or [your own factory](../guides/own-environment.md).
     env: str
-    recipe: Annotated[str, one_of(RECIPES)] = "paper"  # whose defaults the other keys have had
+    recipe: Annotated[str, one_of(RECIPES)] = "paper"  #: Whose defaults the other keys have.
+    #: Keys that replace those of the map, layout or scenario, or that go to your factory.
     env_config: dict[str, JsonValue] = {}
+    #: The budget in environment steps. Compared trials go on until their batches end within 2% of each other.
     steps: Whole = Field(30_000_000, ge=1)
+    #: Stop once five iterations in a row reach this success rate.
     stop_at_success: Annotated[Real | None, NoneAsNull] = Field(None, gt=0, le=1)
-    learner: Annotated[str, one_of((*LEARNERS, STOCK), own="MyLearner")] = "ppo"  # `stock` is `add_novelty`'s
+    #: [The RL algorithm](../methods/learners.md), or `file.py:Class`.
+    learner: Annotated[str, one_of((*LEARNERS, STOCK), own="MyLearner")] = "ppo"
     ppo: Ppo = Ppo()
     pqn: Pqn = Pqn()
     replay: Replay = Replay()
     model: Model = Model()
     evaluation: Evaluation = Evaluation()
+    #: A trial's folder, whose [weights are the start](configs.md#starting-from-another-run).
     init_from: Annotated[str | None, NoneAsNull] = None
+    #: Sampling processes beside the trial's own. They change no result, but for rounding in some networks.
     num_env_runners: Whole = Field(0, ge=0)
-    num_gpus: Real = Field(0.0, ge=0, le=1)
+    num_gpus: Real = Field(0.0, ge=0, le=1)  #: For the learner, at most 1. No real GPU has been tried.
 
     # The rest is worked out from the settings.
     env_definition: dict[str, Any]

@@ -1,4 +1,7 @@
-"""The sections of a config, with the paper's values for GridWorld as their defaults."""
+"""The sections of a config, with the paper's values for GridWorld as their defaults.
+
+A comment that starts with `#:` describes a key for docs/reference/keys.md, which docs/keys.py writes.
+"""
 
 from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Self
@@ -36,13 +39,18 @@ NoneAsNull = BeforeValidator(lambda value: None if str(value).lower() == "none" 
 
 
 class Novelty(Document):
+    #: The [lifelong estimator](../methods/paper.md#the-estimators), or `file.py:Class`.
     lifelong: Annotated[str, one_of(ESTIMATORS["lifelong"], own="MyBonus")] = "count"
+    #: The episodic estimator, or `file.py:Class`.
     episodic: Annotated[str, one_of(ESTIMATORS["episodic"], own="MyBonus")] = "first-visit"
+    #: [A bonus for the whole team](../guides/own-bonus.md#a-bonus-for-the-team): `eoi`, `laies` or `file.py:Class`.
     team: Annotated[Annotated[str, one_of(TEAM_BONUSES, own="MyBonus")] | None, NoneAsNull] = None
+    #: How many observations the episodic memory holds. `null` is the whole episode.
     window: Annotated[Whole | None, NoneAsNull] = Field(None, ge=1)
-    coef: NotNegativeSchedule = 10.0
-    influence_coef: Real = Field(0.1, ge=0)
-    normalise_rnd: bool = False
+    coef: NotNegativeSchedule = 10.0  #: The coefficient of the bonus, or a schedule.
+    influence_coef: Real = Field(0.1, ge=0)  #: The coefficient of [MACE's term](../methods/published.md#mace).
+    normalise_rnd: bool = False  #: Divide RND's error by its running standard deviation.
+    #: What the estimators see: the agent's `own` observation, or the whole `team`'s.
     observation: Annotated[str, one_of(("own", "team"))] = "own"
 
 
@@ -61,11 +69,13 @@ class Common(Document):
     Users write them as keys of `ppo`, and the code reads them from `TrialConfig.common`.
     """
 
-    num_envs: Whole = Field(128, ge=1)
-    rollout_length: Whole = Field(300, ge=1)
-    gamma: Real = Field(0.99, ge=0, le=1)
-    recurrent: bool = False
+    num_envs: Whole = Field(128, ge=1)  #: The environments that are stepped side by side, over all EnvRunners.
+    rollout_length: Whole = Field(300, ge=1)  #: The steps of each environment in a batch.
+    gamma: Real = Field(0.99, ge=0, le=1)  #: The discount.
+    recurrent: bool = False  #: Give the networks [a memory](../methods/learners.md#memory).
+    #: The fewest steps that a memory's gradients run through. `null` is the whole rollout.
     chunk_length: Annotated[Whole | None, NoneAsNull] = Field(None, ge=1)
+    #: `true` for one set of weights for all agents, or `type` for one for each type.
     share_weights: Annotated[bool | str, PlainValidator(_true_false_or_type)] = False
 
     @property
@@ -93,7 +103,7 @@ class Updates(Document):
 
     lr: PositiveSchedule
     bonus_weight: Real | None
-    grad_clip: Real = Field(10.0, gt=0)
+    grad_clip: Real = Field(10.0, gt=0)  #: The largest norm of a gradient.
 
     @property
     def critic_sees(self) -> str:
@@ -124,24 +134,35 @@ class Ppo(Updates, Common):
         "entropy_coeff": "entropy_coef",
     }
 
-    lr: PositiveSchedule = 7e-4
-    epochs: Whole = Field(10, ge=1)
-    minibatches: Whole = Field(1, ge=1)
-    gae_lambda: Real = Field(0.97, ge=0, le=1)
-    clip: Real = Field(0.2, gt=0)
-    entropy_coef: NotNegativeSchedule = 0.05
+    lr: PositiveSchedule = 7e-4  #: Adam's step size, or a schedule.
+    epochs: Whole = Field(10, ge=1)  #: The passes over each batch.
+    minibatches: Whole = Field(1, ge=1)  #: The random parts that a batch is dealt into.
+    gae_lambda: Real = Field(0.97, ge=0, le=1)  #: The lambda of GAE.
+    clip: Real = Field(0.2, gt=0)  #: The clip of the probability ratio, and of the value's change.
+    entropy_coef: NotNegativeSchedule = 0.05  #: The entropy's coefficient, or a schedule.
+    #: [A floor under the entropy](../methods/robust.md#a-floor-under-the-entropy), as a share of a uniform
+    #: policy's.
     entropy_floor: Real = Field(0.0, ge=0, lt=1)
+    #: The wins in a batch below which they count as [rare](../methods/robust.md#while-wins-are-rare). 0 switches
+    #: that off.
     kept_wins: Whole = Field(0, ge=0, le=1000)
+    #: While wins are rare: the largest share of steps on which the agents share a random number.
     shared_draws: Real = Field(0.0, ge=0, le=1)
+    #: While wins are rare: the largest share of environments that act at random.
     scouts: Real = Field(0.0, ge=0, le=0.5)
-    optimistic: bool = False
+    optimistic: bool = False  #: Set negative advantages to 0.
+    #: What the critic sees: the agent's `own` observation, all of them if `central`, or the global `state`.
     critic: Annotated[str, one_of(("own", "central", "state"))] = "own"
+    #: A shared `central` or `state` critic runs once for the team, with an output for each agent.
     team_critic: bool = False
+    #: `file.py:function`, [a term on each actor's loss](../guides/own-learner.md#a-term-on-one-actors-loss).
     extra_loss: Annotated[Annotated[str, one_of((), own="my_loss")] | None, NoneAsNull] = None
+    #: Give the bonus [a critic of its own](../methods/robust.md#a-critic-for-the-bonus).
     bonus_critic: bool = False
+    #: The weight of that critic's standardised advantages. With `null`, they are added as they are.
     bonus_weight: Annotated[Real | None, NoneAsNull] = Field(None, ge=0)
-    bonus_critic_recedes: bool = False
-    normalise_values: bool = False
+    bonus_critic_recedes: bool = False  #: That critic trains for fewer epochs as the bonus decays.
+    normalise_values: bool = False  #: Standardise the critics' targets, by PopArt.
 
     @model_validator(mode="after")
     def _weight_has_its_critic(self) -> Self:
@@ -168,6 +189,7 @@ class QLearning(Updates):
 
     mixer: Mixer
     epsilon: NotNegativeSchedule
+    #: An episode's bonuses as a share of the task's reward. With `null`, the bonus is added as it is.
     bonus_weight: Annotated[Real | None, NoneAsNull] = Field(0.3, ge=0)
 
     @model_validator(mode="after")
@@ -190,11 +212,12 @@ class Pqn(QLearning):
     defaults = {"ppo.num_envs": 32, "ppo.rollout_length": 64, "ppo.gamma": 0.97}  # its targets move once a batch
     in_rllibs_words = {"num_epochs": "epochs", "lambda_": "trace"}
 
-    mixer: Mixer = "vdn"
-    lr: PositiveSchedule = 1e-3
-    epochs: Whole = Field(4, ge=1)
-    minibatches: Whole = Field(4, ge=1)
-    trace: Real = Field(0.5, ge=0, le=1)  # the lambda of Q(lambda)
+    mixer: Mixer = "vdn"  #: `none`, `vdn`, `qmix` or `file.py:Class`.
+    lr: PositiveSchedule = 1e-3  #: Adam's step size, or a schedule.
+    epochs: Whole = Field(4, ge=1)  #: The passes over each batch.
+    minibatches: Whole = Field(4, ge=1)  #: The random parts that a batch is dealt into.
+    trace: Real = Field(0.5, ge=0, le=1)  #: The lambda of Q(lambda).
+    #: The chance of a random action, or a schedule.
     epsilon: NotNegativeSchedule = [[0.0, 1.0], [2e5, 0.2], [1e6, 0.05]]
 
     @property
@@ -211,17 +234,20 @@ class Replay(QLearning):
     }
     in_rllibs_words = {"lambda_": "trace"}
 
-    mixer: Mixer = "qmix"
-    lr: PositiveSchedule = 1e-3
-    trace: Real = Field(0.6, ge=0, le=1)
-    epsilon: NotNegativeSchedule = [[0.0, 1.0], [1e5, 0.05]]
-    buffer_episodes: Whole = Field(5000, ge=1)
+    mixer: Mixer = "qmix"  #: `none`, `vdn`, `qmix` or `file.py:Class`.
+    lr: PositiveSchedule = 1e-3  #: Adam's step size, or a schedule.
+    trace: Real = Field(0.6, ge=0, le=1)  #: The lambda of Q(lambda), which PyMARL2 calls `td_lambda`.
+    epsilon: NotNegativeSchedule = [[0.0, 1.0], [1e5, 0.05]]  #: The chance of a random action, or a schedule.
+    buffer_episodes: Whole = Field(5000, ge=1)  #: The most episodes that the buffer holds.
+    #: The most megabytes that they take, in memory and in a checkpoint. At most 1,000.
     buffer_mb: Real = Field(200.0, gt=0, le=1000)
+    #: The episodes in a minibatch. Updates begin once the buffer has so many.
     batch_episodes: Whole = Field(128, ge=1)
+    #: The new episodes for each step of the optimiser. It may be a fraction.
     episodes_per_update: Real = Field(8.0, ge=0.01)
-    target_every: Whole = Field(200, ge=1)
-    last_action: bool = True
-    agent_index: bool = True
+    target_every: Whole = Field(200, ge=1)  #: The episodes between two copies to the target networks.
+    last_action: bool = True  #: An agent's last action is an input of its network.
+    agent_index: bool = True  #: With shared weights, an agent's index is an input of its network.
 
     @model_validator(mode="after")
     def _a_minibatch_fits(self) -> Self:
@@ -235,21 +261,25 @@ class Replay(QLearning):
 
 
 class Model(Document):
+    #: `mlp`, `cnn` or [`file.py:function`](../guides/own-learner.md#a-network).
     network: Annotated[str, one_of(("mlp", "cnn"), own="build")] = "mlp"
-    channels: Annotated[str, one_of(("first", "last"))] | None = None  # the axis that has an image's channels
-    hidden: Whole = Field(64, ge=2, le=512)
-    depth: Whole = Field(2, ge=1, le=16)
-    memory: Annotated[str, one_of(("gru", "mingru"))] = "gru"  # with `ppo.recurrent`
-    layer_norm: bool = True
-    sines: bool = True
-    symlog: bool = False
-    standardise: bool = False
+    #: `first` or `last`: the axis that has an image's channels. By default its shape decides.
+    channels: Annotated[str, one_of(("first", "last"))] | None = None
+    hidden: Whole = Field(64, ge=2, le=512)  #: The units in a layer, and in a memory.
+    depth: Whole = Field(2, ge=1, le=16)  #: The MLP's hidden layers.
+    memory: Annotated[str, one_of(("gru", "mingru"))] = "gru"  #: `gru` or `mingru`, with `ppo.recurrent`.
+    layer_norm: bool = True  #: LayerNorm after each hidden layer.
+    sines: bool = True  #: On GridWorld, add sines and cosines of the position to the input.
+    symlog: bool = False  #: Squash the entries that have no bounds, by a logarithm.
+    standardise: bool = False  #: Standardise the MLP's inputs by their running mean and standard deviation.
+    #: The size of [each episode's latent](../guides/own-learner.md#change-how-the-team-acts). 0 is none.
     latent_size: Whole = Field(0, ge=0, le=256)
 
 
 class Evaluation(Document):
-    every: Annotated[Whole | None, NoneAsNull] = Field(None, ge=1)  # environment steps
-    episodes: Whole = Field(100, ge=1, le=100_000)
+    #: The environment steps between [evaluations](metrics.md#evaluation). With `null`, there is only the last.
+    every: Annotated[Whole | None, NoneAsNull] = Field(None, ge=1)
+    episodes: Whole = Field(100, ge=1, le=100_000)  #: The episodes in each half of an evaluation.
 
 
 SECTIONS: dict[str, type[Document]] = {

@@ -48,16 +48,21 @@ _Listed = BeforeValidator(lambda value: [value] if isinstance(value, str | int) 
 
 
 class Adapter(Document):
-    success: Condition | None = None  # asked at an episode's last step
-    checkpoints: Annotated[list[Condition], _Listed] = Field([], max_length=100)  # each is asked once it is due
-    infos: Annotated[list[InfoKey], _Listed] = Field(
-        [], max_length=100
-    )  # the keys of numbers that are to be logged
+    #: [A condition](../guides/own-environment.md#say-what-success-is). Without it, `success` in the infos decides.
+    success: Condition | None = None
+    #: Conditions, in the order in which a team must meet them.
+    checkpoints: Annotated[list[Condition], _Listed] = Field([], max_length=100)
+    #: The keys of numbers in the infos that are to be logged and plotted.
+    infos: Annotated[list[InfoKey], _Listed] = Field([], max_length=100)
+    #: What the bonuses see: indices, `Dict` keys, or `file.py:function` of `(agent, observation)`.
     novelty_view: Annotated[list[Whole] | list[str], _Listed] = []
-    countable: bool = False  # what novelty sees takes few values, though it is held in floats
-    pays_departed: bool = False  # an agent that leaves stays as a dead one, and learns from what it is still paid
-    generic: bool = False  # a task that has a compiled copy is read as any other environment would be
-    max_steps: Whole = Field(10_000, ge=1, le=MAX_STEPS)
+    #: What the bonuses see takes few values, though it is held in floats. So the counts may be used.
+    countable: bool = False
+    #: An agent is still paid after it has left. It stays as a dead one, and its last step gets the credit.
+    pays_departed: bool = False
+    #: Read a foraging, warehouse or particle id as any environment of yours, with no score and no state.
+    generic: bool = False
+    max_steps: Whole = Field(10_000, ge=1, le=MAX_STEPS)  #: Where an episode is cut if it has not ended.
 
     @property
     def view_function(self) -> str | None:
