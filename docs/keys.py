@@ -117,8 +117,8 @@ def page() -> str:
         "Each of [these recipes](../methods/published.md) is `robust` with the following keys.",
         table(["Recipe", "Keys"], methods),
         "## Defaults that depend on the task",
-        "The tables above have GridWorld's values. `outside` is an environment of your own, and `package` a compiled "
-        "task that runs on its original package. `robust` keeps its own estimators on every task.",
+        "The tables above have GridWorld's values. `outside` is an environment of your own, and `package` a "
+        "compiled task that runs on its original package. `robust` keeps its own estimators on every task.",
         by_task(),
         BY_SIZE,
         "## Defaults that depend on the learner",

@@ -16,25 +16,25 @@ from rllib_novelty.names import ESTIMATORS, KINDS
 class EstimatorSetup:
     """What one agent's estimator is built from."""
 
-    size: int  # of an observation, as novelty sees it
+    size: int  #: of an observation, as novelty sees it
     num_actions: int
-    continuous: bool  # an action is a vector of `num_actions` numbers, as for a Box or a MultiDiscrete
-    window: int | None  # `novelty.window`
+    continuous: bool  #: an action is a vector of `num_actions` numbers, as for a Box or a MultiDiscrete
+    window: int | None  #: `novelty.window`
     normalise_rnd: bool
-    scale: Callable[[np.ndarray], np.ndarray]  # observations [n, size] -> a network's inputs, about [-1, 1]
-    keys_of: Callable[[np.ndarray], np.ndarray] | None  # observations -> [n, k] int32, if they can be counted
-    rng: Callable[..., np.random.Generator]  # `rng()`, `rng(0)`, `rng(1)`, ... are this estimator's own streams
-    agent: int = 0  # the index of the agent that it belongs to
+    scale: Callable[[np.ndarray], np.ndarray]  #: observations [n, size] -> a network's inputs, about [-1, 1]
+    keys_of: Callable[[np.ndarray], np.ndarray] | None  #: observations -> [n, k] int32, if they can be counted
+    rng: Callable[..., np.random.Generator]  #: `rng()`, `rng(0)`, `rng(1)`, ... are this estimator's own streams
+    agent: int = 0  #: the index of the agent that it belongs to
     num_agents: int = 1
-    config: dict[str, Any] = field(default_factory=dict)  # `estimator_config`
-    kind: str = "lifelong"  # or "episodic" or "team": the key that named it
-    state_size: int = 0  # of the task's global state, if it has one
-    state_scale: np.ndarray | float = 1.0  # the state times this suits a network
-    external_state: tuple[int, ...] = ()  # its entries that are not the team's own, such as the enemies'. Else all
-    unbounded: tuple[int, ...] = ()  # the entries that `scale` may leave outside [-1, 1]
-    has_tight_bounds: bool = False  # the values of every entry are known to fill its bounds
-    constant: tuple[int, ...] = ()  # the entries that cannot change
-    cells: dict[int, int] = field(default_factory=dict)  # for each entry that is a position, the cells along it
+    config: dict[str, Any] = field(default_factory=dict)  #: `estimator_config`
+    kind: str = "lifelong"  #: or "episodic" or "team": the key that named it
+    state_size: int = 0  #: of the task's global state, if it has one
+    state_scale: np.ndarray | float = 1.0  #: the state times this suits a network
+    external_state: tuple[int, ...] = ()  #: its entries that are not the team's own, such as the enemies'. Else all
+    unbounded: tuple[int, ...] = ()  #: the entries that `scale` may leave outside [-1, 1]
+    has_tight_bounds: bool = False  #: the values of every entry are known to fill its bounds
+    constant: tuple[int, ...] = ()  #: the entries that cannot change
+    cells: dict[int, int] = field(default_factory=dict)  #: for each entry that is a position, the cells along it
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "config", copy.deepcopy(self.config))  # no estimator can change another's

@@ -19,12 +19,12 @@ class Steps:
     Each distinct observation is stored once, as a row of `observations`, and the steps refer to it by its number.
     """
 
-    observations: np.ndarray  # [row, size] float32
-    before: np.ndarray  # [time, env] int32: the row that the agent acted on
-    after: np.ndarray  # [time, env] int32: the row that the step led to, even where the episode ended
-    actions: np.ndarray  # [time, env] int32, or [time, env, number] float32 unless they are `Discrete`
-    first: np.ndarray  # [time, env] bool: the step opens an episode
-    valid: np.ndarray  # [time, env] bool: the agent was there before and after. Other steps are to be ignored
+    observations: np.ndarray  #: [row, size] float32
+    before: np.ndarray  #: [time, env] int32: the row that the agent acted on
+    after: np.ndarray  #: [time, env] int32: the row that the step led to, even where the episode ended
+    actions: np.ndarray  #: [time, env] int32, or [time, env, number] float32 unless they are `Discrete`
+    first: np.ndarray  #: [time, env] bool: the step opens an episode
+    valid: np.ndarray  #: [time, env] bool: the agent was there before and after. Other steps are to be ignored
 
     @classmethod
     def of(

@@ -55,7 +55,8 @@ def _weights_after(learner: Learner, batches: list[Batch]) -> np.ndarray:
 
 def check_seeding(config: TrialConfig) -> None:
     config = _small(config)
-    if not np.array_equal(*(_weights_after(_new_learner(config), _batches(config)) for _ in range(2))):
+    first, again = (_weights_after(_new_learner(config), _batches(config)) for _ in range(2))
+    if not np.array_equal(first, again):
         raise InputError(
             "the same seed gave two different results. Draw random numbers from torch's or NumPy's global generator"
         )

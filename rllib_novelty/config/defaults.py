@@ -126,7 +126,7 @@ def defaults_for(family: Family, env: Description, settings: Mapping[str, Any]) 
         defaults |= ROBUST_FOR_REALS | {"model.standardise": not env.has_tight_bounds}  # ours are scaled well
     if env.is_vector and BATCH_KEYS[0] not in family.robust_defaults:
         defaults |= VECTOR
-    defaults |= _of_the_method(defaults | settings | {"recipe": recipe}, env)
+    defaults |= _of_the_method({**defaults, **settings, "recipe": recipe}, env)
     if len(env.scale) > LARGE_OBSERVATION:
         defaults |= _for_large_observations(env)
         if settings.get("novelty.episodic", defaults["novelty.episodic"]) == "entry-first-visit":

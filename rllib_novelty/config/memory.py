@@ -13,6 +13,7 @@ LIMIT, FOR_DEFAULTS = 8e9, 2e9  # bytes: past one a trial is refused, and a defa
 MAX_STATE_BYTES = 400_000_000  # of all that the bonuses keep from batch to batch. It comes on top
 PROCESS = 5e8  # Python, torch and RLlib
 NUMBER = 4  # bytes
+BUFFER = "the replay buffer"
 
 
 def arrays_of(config: "TrialConfig", env: Description) -> dict[str, float]:
@@ -38,18 +39,19 @@ def arrays_of(config: "TrialConfig", env: Description) -> dict[str, float]:
         * (agents if ppo.share_weights and not config.has_team_critic else 1),
         "activations": model.hidden
         * (4.5 * rows * model.depth + gru * 8 * steps + (3 * gru + 2 * mingru) * agents * rows),
-        "the replay buffer and its checkpoint": (config.section == "replay")
-        * 4
-        * config.replay.buffer_mb
-        * 1e6
-        / NUMBER,
         "weights": 8 * len(config.modules(env)) * width * model.hidden,
     }
-    return {kind: NUMBER * count for kind, count in numbers.items()}
+    buffer = (config.section == "replay") * 4 * config.replay.buffer_mb * 1e6  # it is copied for each checkpoint
+    return {kind: NUMBER * count for kind, count in numbers.items()} | {BUFFER: buffer}
 
 
 def needed_by(config: "TrialConfig", env: Description) -> float:
     return PROCESS + sum(arrays_of(config, env).values())
+
+
+def is_too_large_for_a_default(config: "TrialConfig", env: Description) -> bool:
+    """Whether a smaller batch is called for. That would not shrink a replay buffer."""
+    return needed_by(config, env) - arrays_of(config, env)[BUFFER] > FOR_DEFAULTS
 
 
 def refuse_past_the_limit(config: "TrialConfig", env: Description) -> None:

@@ -29,8 +29,8 @@ from rllib_novelty.runs.storage import open_storage
 class Study:
     """What `train` returns: the runs of all the trials of one config."""
 
-    out: str  # the folder or URI that holds a folder for each trial
-    runs: list[Run]  # one for each point of the grid. Points that cannot differ have the same folder
+    out: str  #: the folder or URI that holds a folder for each trial
+    runs: list[Run]  #: one for each point of the grid. Points that cannot differ have the same folder
 
     def table(self) -> pd.DataFrame:
         """A row for each variant or scheme, and for each other setting that varies, over seeds."""

@@ -93,12 +93,12 @@ class Experiment:
         self._leave_out(unfit, places)
         refuse_idle_keys(self.outline, [place[:2] for place in self.places], configs)
         settings = [config.settings() for config in configs]
-        for key, axis in self.outline.axes.items():
+        for key, axis in self.outline.axes.items() if not self._left_out else ():
             if len({repr(trial[key]) for trial in settings}) < len(axis):
                 raise InputError(f"grid_search: {key} lists a value twice")
         return self._ending_together(configs)
 
-    def _leave_out(self, unfit: list[tuple[Place, InputError]], others: list[Place]) -> None:
+    def _leave_out(self, unfit: Sequence[tuple[Place, InputError]], others: list[Place]) -> None:
         """A variant that cannot run on a task, as QMIX on continuous actions, leaves that task to the others."""
         for place, error in unfit:
             if not any(other.task == place.task for other in others):
@@ -136,7 +136,7 @@ class Experiment:
         for batch in (
             smaller_batches(config.common) if defaults_of >= 4 and keys.keys().isdisjoint(BATCH_KEYS) else ()
         ):
-            if memory.needed_by(config, env) > memory.FOR_DEFAULTS:
+            if memory.is_too_large_for_a_default(config, env):
                 config = with_defaults(batch)
         if (named := repr(config.own_code())) not in self._sources:
             self._sources[named] = config.read_code()

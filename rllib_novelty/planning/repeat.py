@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from novelty_envs.catalog import is_name
 from novelty_envs.documents import InputError, nearest, validate
 from rllib_novelty.config.identity import EXTENT, reads_of
+from rllib_novelty.config.presets import preset_files
 from rllib_novelty.config.schema import STOCK, TrialConfig
 from rllib_novelty.planning.paths import Source
 from rllib_novelty.planning.plan import Plan, PlannedTrial, going_on, starting
@@ -18,8 +20,8 @@ log = logging.getLogger(__name__)
 
 
 def is_stored_study(source: Source) -> bool:
-    """A study's folder, or one trial's."""
-    if isinstance(source, Mapping):
+    """A study's folder, or one trial's. A preset or an environment keeps its name, whatever folders there are."""
+    if isinstance(source, Mapping) or str(source) in preset_files() or is_name(str(source)):
         return False
     return any(any(Path(source).expanduser().glob(pattern)) for pattern in (record.FILE, f"*/{record.FILE}"))
 

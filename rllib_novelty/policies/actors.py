@@ -142,7 +142,10 @@ class Actors:
                 )
             if self._env.continuous:
                 return chosen
-            is_alive, is_allowed = masks.any(axis=-1), masks & (np.arange(masks.shape[-1]) == chosen[..., None])
+            is_alive, is_allowed = (
+                masks.any(axis=-1),
+                masks & (np.arange(self._env.num_actions) == chosen[..., None]),
+            )
             if (is_alive & ~is_allowed.any(axis=-1)).any():
                 raise InputError("choose returned an action that is not allowed. See `moment.masks`")
         return np.where(is_alive, chosen, actions)

@@ -116,6 +116,12 @@ def test_what_is_refused_leaves_no_folder(tmp_path, monkeypatch, arguments, mess
     assert not Path("new").exists() and not Path("study/inside").exists()
 
 
+def test_a_preset_goes_on_in_a_folder_of_its_own_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    store(tmp_path / "quickstart", "quickstart", successes=())
+    assert {trial.state for trial in dry_run("quickstart", out="quickstart")} == {"resume"}
+
+
 @pytest.mark.parametrize("name", ["format-1-grid", "format-2-variants", "format-3-tasks"])
 def test_a_study_of_an_earlier_release_keeps_its_settings(tmp_path, name):
     trials = dry_run(DATA / "stored" / name, out=tmp_path, trust_code=True)

@@ -72,7 +72,7 @@ class Battles(ArrayEnv):
 
     def sides_alive(self) -> list[np.ndarray]:
         """[env] for the allies, and then for the enemies: whether any unit of that side lives."""
-        return [side.any(axis=1) for side in np.hsplit(self.state.health > 0, [self.allies])]
+        return [side.max(axis=1) > 0 for side in np.hsplit(self.state.health, [self.allies])]
 
     def judge(self, dealt: np.ndarray, were_alive: np.ndarray) -> None:
         """Writes the outcomes and the rewards. If both sides fall at once, neither has won."""

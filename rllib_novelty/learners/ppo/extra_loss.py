@@ -27,11 +27,11 @@ class ActorMinibatch:
     """The steps of a minibatch in which one agent acted."""
 
     agent: int
-    observations: torch.Tensor  # [n, size], as the networks take them, but without the agent's index
-    actions: torch.Tensor  # [n], or [n, action] unless they are `Discrete`
+    observations: torch.Tensor  #: [n, size], as the networks take them, but without the agent's index
+    actions: torch.Tensor  #: [n], or [n, action] unless they are `Discrete`
     logits: torch.Tensor  # [n, action], of the agent's actor as it is now, with gradients. A masked action has -1e9
-    actors: Sequence[Callable[[torch.Tensor], torch.Tensor]]  # each agent's. Only this one's has gradients
-    config: dict[str, Any]  # `estimator_config`
+    actors: Sequence[Callable[[torch.Tensor], torch.Tensor]]  #: each agent's. Only this one's has gradients
+    config: dict[str, Any]  #: `estimator_config`
 
 
 class _Samples:

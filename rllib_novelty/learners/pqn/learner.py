@@ -145,7 +145,7 @@ class PqnLearner(Learner):
             name: view.run_whole(self.modules[name].actor, [part.starts[agent] for agent in self.agents_of[name]])
             for name, view in part.views.items()
         }
-        outputs = {name: found.detach().requires_grad_() for name, (found, _) in passes.items()}
+        outputs: dict[str, Any] = {name: found.detach().requires_grad_() for name, (found, _) in passes.items()}
         by_agent = zip(self.module_ids, part.chosen, strict=True)
         taken = [outputs[name].flatten().index_select(0, chosen) for name, chosen in by_agent]
         values = torch.stack(taken, dim=1) * part.present

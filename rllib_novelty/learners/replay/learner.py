@@ -155,8 +155,8 @@ class ReplayLearner(Learner):
         else:  # an agent's own episode may end before the team's
             counted, goes_on = part.present[:, :-1] & part.valid, part.present[:, 1:] & ~part.first[:, 1:]
         ended = ~goes_on | part.is_last
-        by_time = (np.moveaxis(array, 1, 0) for array in (rewards, next_values * goes_on, ended))
-        targets = q_lambda(*by_time, self.config.replay.trace, self.config.common.gamma)  # type: ignore[call-arg]
+        rewards, later, ended = (np.moveaxis(array, 1, 0) for array in (rewards, next_values * goes_on, ended))
+        targets = q_lambda(rewards, later, ended, self.config.replay.trace, self.config.common.gamma)
         return [self.tensor(np.moveaxis(targets, 0, 1)), self.tensor(counted)]
 
     @property
