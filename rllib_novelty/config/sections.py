@@ -30,7 +30,8 @@ def one_of(names: Collection[str], own: str | None = None) -> BeforeValidator:
             raise ValueError(f"name the {'class' if own[0].isupper() else 'function'} too, as in {value}:{own}")
         if not names:
             raise ValueError(f"expected file.py:{own}, got '{value}'")
-        raise ValueError(f"unknown name '{value}'. Did you mean '{nearest(name, names)}'?")
+        or_own = f" For one of your own, write file.py:{own}" if own else ""
+        raise ValueError(f"unknown name '{value}'. Did you mean '{nearest(name, names)}'?{or_own}")
 
     return BeforeValidator(check)
 

@@ -36,7 +36,7 @@ def test_a_report_on_solved_unsolved_unfinished_failed_and_single_runs(tmp_path)
     assert table(page, "beta")[["beta", "iterations"]].values.tolist() == [[1.5, "1-20"], [1.5, "1-20"]]
 
     text = page.read_text()
-    assert "failed: it broke" in text and text.count("<img") == 10
+    assert "failed: it broke" in text and text.count("<img") == 12
     assert not re.search(r"<script|url\(|@import|(src|href)=\"(?!data:)", text)
     assert {path.suffix for path in page.parent.glob("*/*")} == {".png", ".pdf", ".csv", ".md", ".tex"}
 

@@ -23,7 +23,8 @@ def bonuses(paths, outcome=RUNNING, observations=CELLS, **settings):
     outcomes[-1] = outcome
     extrinsic = np.stack([100 * (outcomes == SUCCESS)] * 2).astype(np.float32)
     batch = batch_of([walk(path, observations) for path in paths], outcomes, extrinsic=extrinsic)
-    for connector in [*bonus_connectors(config, load_task("grid/pass").describe()).values(), SumRewards(False)]:
+    connectors = bonus_connectors(config, load_task("grid/pass").describe())
+    for connector in [*connectors.values(), SumRewards(keeps_apart=False, column="bonus")]:
         batch = connector(batch=batch)
     return batch
 

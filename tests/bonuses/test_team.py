@@ -77,7 +77,7 @@ def test_check_passes_a_sound_one_and_finds_a_state_that_is_lost():
     for keys, problems in ((WATCHER, []), (FORGETFUL, ["its state does not round-trip"])):
         found = [finding.text[:29] for finding in check(SMALL | keys) if finding.level == "problem"]
         assert found == problems
-    with pytest.raises(InputError, match=r"expected file\.py:MyBonus"):
+    with pytest.raises(InputError, match=r"For one of your own, write file\.py:MyBonus"):
         dry_run(SMALL | {"novelty.team": "influence"})
 
 

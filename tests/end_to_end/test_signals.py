@@ -14,13 +14,13 @@ from cases import DATA, SMALL
 from processes import BIN, alive, assert_as_unbroken, descendants, last_state, rows_in, started, wait_for
 from rllib_novelty import read_run
 
+pytestmark = pytest.mark.cluster
+
 # The command, with a SIGKILL after half of its third checkpoint has been written.
 DIES_IN_A_SAVE = """
 import os, signal
 from rllib_novelty.cli import app
 from rllib_novelty.runs import writer as trial_folder
-
-pytestmark = pytest.mark.cluster
 
 saves, replace = [], trial_folder.replace
 
