@@ -51,7 +51,7 @@ class Description:
     goal_reward: float | None = None  # the reward for finishing, where it is known
     score_range: tuple[float, float] | None = None  # the returns that a report scores as 0 and 1, if not 0 and that
     only_costs: bool = False  # its best return is 0. A report then scores that of random play as 0
-    figures: tuple[str, ...] = ()  # the names of `BatchedEnv.figures`
+    metrics: tuple[str, ...] = ()  # the names of `BatchedEnv.metrics`
     state_size: int = 0  # of the global state, where the task has one
     state_scale: np.ndarray | float = 1.0  # a network takes the global state times this
     external_state: Sequence[int] = ()  # the entries of the state that are not the team's own, such as the enemies'
@@ -145,7 +145,7 @@ class BatchedEnv(Protocol):
     endings: np.ndarray  # [agent, env] int8: as `outcomes`, unless agents come and go. The absent are TERMINATED
     milestones_reached: np.ndarray  # [env] int32: how many, in order, so far in this episode
     shaping: np.ndarray | None = None  # like `rewards`: it is learned from, and is no part of the return
-    figures: np.ndarray | None = None  # [figure, env]: more numbers to log of each episode, so far. NaN is none
+    metrics: np.ndarray | None = None  # [metric, env]: more numbers to log of each episode, so far. NaN is none
     judged: bool = True  # it says whether an episode succeeded. A user's may show that only as episodes end
     warnings: Collection[str] = ()  # what the environment has done that is no fault, and that its user should know
 

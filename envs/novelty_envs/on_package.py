@@ -60,7 +60,7 @@ class OnPackage(Outside):
         copy, outside = self.compiled.describe(), super().describe()
         counts_a_view = self.adapter.countable or (copy.keys_of and self.adapter.novelty_view)
         keys_of = Rows.bits if counts_a_view else copy.keys_of
-        of_the_adapter = "milestones", "figures", "masked", "view_size", "judged", "resumable"
+        of_the_adapter = "milestones", "metrics", "masked", "view_size", "judged", "resumable"
         return dataclasses.replace(
             copy,
             **{name: getattr(outside, name) for name in of_the_adapter},

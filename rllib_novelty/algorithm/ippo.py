@@ -25,7 +25,7 @@ from rllib_novelty.algorithm.module import ActorCritic, RecurrentActorCritic
 from rllib_novelty.algorithm.runners import Runners
 from rllib_novelty.bonuses.steps import Losses, State
 from rllib_novelty.callbacks.diagnostics import Diagnostics
-from rllib_novelty.callbacks.metrics import FIGURES, TeamMetrics, in_rllibs_words
+from rllib_novelty.callbacks.metrics import ROW, TeamMetrics, in_rllibs_words
 from rllib_novelty.callbacks.warnings import Warnings
 from rllib_novelty.cluster import ray_private
 from rllib_novelty.config.schema import TrialConfig
@@ -92,17 +92,17 @@ class IPPO(Algorithm):
         result = self.metrics.compile()
         for callback in (self.team_metrics, self.diagnostics, self.warnings):
             callback.on_train_result(algorithm=self, metrics_logger=self.metrics, result=result)
-        self._streak.add(result[FIGURES]["success_rate"], result[FIGURES][OLDEST_EPISODE])
+        self._streak.add(result[ROW]["success_rate"], result[ROW][OLDEST_EPISODE])
         if self.trial.evaluation.every:
-            result[FIGURES] |= dict.fromkeys(evaluation.FIGURES, math.nan)
+            result[ROW] |= dict.fromkeys(evaluation.METRICS, math.nan)
         if self.finished and not self.trial.evaluation.every:
             length = float(batch["episode_length"].max())
-            result[FIGURES] |= evaluation.final_evaluation(
+            result[ROW] |= evaluation.final_evaluation(
                 self.trial, self._actors(), self.batches, self._is_judged, length
             )
         elif self.finished or evaluation.is_due(self.trial, self.batches):
             result[EVALUATION_RESULTS] = self.evaluate()
-            result[FIGURES] |= result[EVALUATION_RESULTS][FIGURES]
+            result[ROW] |= result[EVALUATION_RESULTS][ROW]
         return result | {"done": self.finished}
 
     @property
@@ -121,10 +121,10 @@ class IPPO(Algorithm):
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Plays `evaluation.episodes` episodes with sampled actions, and as many with the likeliest ones."""
         self._call_back("on_evaluate_start", metrics_logger=self.metrics)
-        figures = evaluation.evaluate(self.trial, self._actors(), self.batches, self._is_judged)
-        sampled = {name.removeprefix("evaluation/"): value for name, value in figures.items()}
+        metrics = evaluation.evaluate(self.trial, self._actors(), self.batches, self._is_judged)
+        sampled = {name.removeprefix("evaluation/"): value for name, value in metrics.items()}
         sampled["episodes"] = self.trial.evaluation.episodes
-        result = {FIGURES: figures, ENV_RUNNER_RESULTS: in_rllibs_words(sampled, self.description)}
+        result = {ROW: metrics, ENV_RUNNER_RESULTS: in_rllibs_words(sampled, self.description)}
         self._call_back("on_evaluate_end", metrics_logger=self.metrics, evaluation_metrics=result)
         return result
 

@@ -22,10 +22,10 @@ class Visits:
         arrivals = np.bincount(steps.after.ravel(), minlength=len(cells))
         self._frontier += len(np.unique(cells[(arrivals > 0) & (self._counts[cells] == 0)]))
         np.add.at(self._counts, cells, arrivals)
-        figures: dict[str, float] = {"frontier": self._frontier}
+        metrics: dict[str, float] = {"frontier": self._frontier}
         if len(self._floor.bottleneck):
-            figures["bottleneck_visits"] = float(self._counts[self._floor.bottleneck].mean())
-        return figures
+            metrics["bottleneck_visits"] = float(self._counts[self._floor.bottleneck].mean())
+        return metrics
 
     def on_map(self) -> np.ndarray:
         return np.where(self._floor.walls, WALL, self._counts.reshape(self._floor.walls.shape))

@@ -1,4 +1,4 @@
-"""The figures that say where a team is stuck."""
+"""The metrics that say where a team is stuck."""
 
 import math
 from typing import Any
@@ -9,7 +9,7 @@ from ray.rllib.callbacks.callbacks import RLlibCallback
 from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, Description
 from rllib_novelty.bonuses.steps import State
 from rllib_novelty.callbacks.coverage import Revisits, Visits
-from rllib_novelty.callbacks.metrics import FIGURES, ended_episodes, mean
+from rllib_novelty.callbacks.metrics import ROW, ended_episodes, mean
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
 
@@ -25,10 +25,10 @@ class Diagnostics(RLlibCallback):
         self._revisits = [Revisits(env) for _ in env.agents]
 
     def on_train_result(self, *, algorithm: Any, result: dict[str, Any], **kwargs: Any) -> None:
-        result[FIGURES] |= self.measure(algorithm.last_batch)
+        result[ROW] |= self.measure(algorithm.last_batch)
 
     def measure(self, batch: Batch) -> dict[str, float]:
-        figures, took_part = self._funnel(batch), columns.takes_part(batch)
+        metrics, took_part = self._funnel(batch), columns.takes_part(batch)
         for index, (agent, steps) in enumerate(zip(self._env.agents, batch["steps"], strict=True)):
             endings = batch["endings"][index]
             closed = self._revisits[index].add(
@@ -36,8 +36,8 @@ class Diagnostics(RLlibCallback):
             )
             counts = {"distinct_states": mean(closed[:, 0]), "most_visits": mean(closed[:, 1])}
             counts |= self._visits[index].add(steps) if self._visits else {}
-            figures |= {f"{agent}/{name}": value for name, value in counts.items()}
-        return figures
+            metrics |= {f"{agent}/{name}": value for name, value in counts.items()}
+        return metrics
 
     def _funnel(self, batch: Batch) -> dict[str, float]:
         """Episodes are numbered from 1 in the order in which they end."""
@@ -49,10 +49,10 @@ class Diagnostics(RLlibCallback):
                 self._first_hits[stage] = self._episodes + hit.argmax() + 1
         self._episodes += len(ended)
         *first_hits, first_success = (math.nan if math.isnan(first) else int(first) for first in self._first_hits)
-        figures = {"first_success": first_success}
+        metrics = {"first_success": first_success}
         for number, (hit, first) in enumerate(zip(hits, first_hits, strict=True), 1):
-            figures |= {f"milestone_{number}/hit_rate": mean(hit), f"milestone_{number}/first_hit": first}
-        return figures
+            metrics |= {f"milestone_{number}/hit_rate": mean(hit), f"milestone_{number}/first_hit": first}
+        return metrics
 
     def visit_maps(self) -> np.ndarray | None:
         """[agent, row, column], where the task has a floor."""

@@ -1,4 +1,4 @@
-"""The figures of one iteration, which become a row of metrics.csv."""
+"""The metrics of one iteration, which become a row of metrics.csv."""
 
 import math
 from typing import Any
@@ -12,7 +12,7 @@ from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
 from rllib_novelty.runs.solving import OLDEST_EPISODE
 
-FIGURES = "figures"
+ROW = "figures"
 
 
 def mean(values: np.ndarray) -> float:
@@ -24,13 +24,13 @@ def ended_episodes(batch: Batch) -> np.ndarray:
     return np.flatnonzero((batch["outcomes"] != RUNNING) & (batch["outcomes"] != ABORTED) & ~batch["scouting"])
 
 
-def in_rllibs_words(figures: dict[str, float], env: Description) -> dict[str, float]:
+def in_rllibs_words(metrics: dict[str, float], env: Description) -> dict[str, float]:
     """RLlib's return of an episode is the sum over its agents, where ours is their mean."""
     return {
-        "episode_return_mean": figures["return_mean"] * env.num_agents,
-        "episode_len_mean": figures["episode_length"],
-        "num_episodes": figures["episodes"],
-        "success_rate": figures["success_rate"],
+        "episode_return_mean": metrics["return_mean"] * env.num_agents,
+        "episode_len_mean": metrics["episode_length"],
+        "num_episodes": metrics["episodes"],
+        "success_rate": metrics["success_rate"],
     }
 
 
@@ -40,7 +40,7 @@ class TeamMetrics(RLlibCallback):
     def on_train_result(self, *, algorithm: Any, result: dict[str, Any], **kwargs: Any) -> None:
         batch, env = algorithm.last_batch, algorithm.description
         ended, outcomes, lengths = ended_episodes(batch), batch["outcomes"], batch["episode_length"]
-        figures = {
+        metrics = {
             "env_steps": batch["env_steps"] + outcomes.size,
             "episodes": len(ended),
             "success_rate": mean(outcomes.take(ended) == SUCCESS) if batch["judged"].any() else math.nan,
@@ -49,20 +49,20 @@ class TeamMetrics(RLlibCallback):
             "episode_length": mean(lengths.take(ended)),
             OLDEST_EPISODE: int(lengths[-1].max(where=outcomes[-1] == RUNNING, initial=0)),
         }
-        for name, so_far in zip(env.figures, batch["episode_figures"], strict=True):
+        for name, so_far in zip(env.metrics, batch["episode_metrics"], strict=True):
             at_the_end = so_far.take(ended)
-            figures[name] = mean(at_the_end[~np.isnan(at_the_end)])
+            metrics[name] = mean(at_the_end[~np.isnan(at_the_end)])
         for index, agent in enumerate(env.agents):
-            metrics = columns.bonus_metrics(batch, index) | algorithm.last_losses[index]
-            metrics["distinct_observations"] = len(batch["steps"][index].observations)
-            for name, value in metrics.items():
+            own = columns.bonus_metrics(batch, index) | algorithm.last_losses[index]
+            own["distinct_observations"] = len(batch["steps"][index].observations)
+            for name, value in own.items():
                 if value is not None and not math.isfinite(value):
                     raise FloatingPointError(
                         f"{agent}'s {name} is not finite in iteration {algorithm.batches}. "
                         f"Try a lower {algorithm.trial.section}.lr or novelty.coef"
                     )
-                figures[f"{agent}/{name}"] = math.nan if value is None else value
-        result[FIGURES] = figures
-        result["timesteps_total"] = result["num_env_steps_sampled_lifetime"] = figures["env_steps"]
+                metrics[f"{agent}/{name}"] = math.nan if value is None else value
+        result[ROW] = metrics
+        result["timesteps_total"] = result["num_env_steps_sampled_lifetime"] = metrics["env_steps"]
         sampled = result.setdefault(ENV_RUNNER_RESULTS, {})
-        sampled |= in_rllibs_words(figures, env) | {"num_env_steps_sampled_lifetime": figures["env_steps"]}
+        sampled |= in_rllibs_words(metrics, env) | {"num_env_steps_sampled_lifetime": metrics["env_steps"]}

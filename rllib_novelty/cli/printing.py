@@ -99,17 +99,17 @@ def _cell(column: "pd.Series", value: Any) -> Text:
 
 
 def _terms(frame: "pd.DataFrame") -> Iterator[str]:
-    """What the table's figures mean."""
+    """What the table's numbers mean."""
     if frame["final_success"].notna().any():
         yield f"Solved means {solving.SOLVED_RATE:.0%} success in {solving.SOLVED_STREAK} iterations in a row."
     elif frame["final_return"].notna().any():
         yield "No success rate was logged. For your own environment, `adapter.success` says what a success is."
     if (frame["source"] == "evaluation").all():
-        yield "The final figures are those of the finished policies' evaluation."
+        yield "The final scores are those of the finished policies' evaluation."
     elif frame["finished"].any():
-        yield "Where a run has no evaluation at the step that is compared, all figures are from training episodes."
+        yield "Where a run has no evaluation at the step that is compared, all scores are from training episodes."
     if left_out := (frame["seeds"] - frame["finished"]).sum():
-        yield f"Runs that have not finished, and are left out of the figures: {left_out}."
+        yield f"Runs that have not finished, and are left out of the scores: {left_out}."
 
 
 def _study_table(result: "Study") -> None:

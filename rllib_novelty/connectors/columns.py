@@ -25,7 +25,7 @@ class Batch(TypedDict, total=False):
     episode_return: np.ndarray  # [time, env]: extrinsic, so far, as a mean over the agents
     episode_length: np.ndarray  # [time, env]: so far
     milestones_reached: np.ndarray  # [time, env]
-    episode_figures: np.ndarray  # [figure, time, env]: so far, as `adapter.infos` names them
+    episode_metrics: np.ndarray  # [metric, time, env]: so far, as `adapter.infos` names them
     state: np.ndarray  # [time, env, size]: the global state before the step, only where something reads it
     next_state: np.ndarray  # likewise after it
     latents: np.ndarray  # [time, env, size]: the episode's, only with `model.latent_size`

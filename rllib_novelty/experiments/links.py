@@ -121,7 +121,7 @@ class OwnTuner(Link):
                 self._writer.mark("failed", report.error)
             self._writer = None
             raise RuntimeError(report.error)
-        for row in report.rows:  # many figures are blank in an iteration in which no episode ends
+        for row in report.rows:  # many metrics are blank in an iteration in which no episode ends
             self._newest = row | {
                 name: old for name, old in self._newest.items() if math.isnan(row.get(name, math.nan))
             }

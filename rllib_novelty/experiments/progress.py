@@ -32,16 +32,16 @@ def _outlook(job: Job) -> str:
     return "waiting for a node" if job.status == "waiting" and job.waits_for_node else job.status
 
 
-def _newest(job: Job, figure: str) -> float:
+def _newest(job: Job, metric: str) -> float:
     """Over the last iterations in which at least as many episodes ended as there are environments."""
     total = episodes = 0.0
     for row in reversed(job.recent):
-        if episodes < job.config.common.num_envs and not math.isnan(row[figure]):
-            total, episodes = total + row[figure] * row["episodes"], episodes + row["episodes"]
+        if episodes < job.config.common.num_envs and not math.isnan(row[metric]):
+            total, episodes = total + row[metric] * row["episodes"], episodes + row["episodes"]
     return total / episodes if episodes else math.nan
 
 
-def _figures(job: Job) -> tuple[str, ...]:
+def _metrics(job: Job) -> tuple[str, ...]:
     """Steps, success rate, return, steps a second and outlook."""
     success, mean_return = _newest(job, "success_rate"), _newest(job, "return_mean")
     steps = job.recent[-1]["env_steps"] if job.recent else job.env_steps
@@ -90,7 +90,7 @@ class Progress:
             return
         for job in self._jobs:
             if (job.recent or job.silence) and job.status != "waiting" and job.name not in self._ended:
-                line = "{}: {} steps, success {}, return {}, {} steps/s, {}".format(job.name, *_figures(job))
+                line = "{}: {} steps, success {}, return {}, {} steps/s, {}".format(job.name, *_metrics(job))
                 self._console.out(line, highlight=False)
                 self._ended |= {job.name} if job.is_over else set()
         if waiting := sum(job.status == "waiting" and job.waits_for_node for job in self._jobs):
@@ -107,5 +107,5 @@ class Progress:
         room = max(self._console.height - 5, 1)
         shown = set(sorted(self._jobs, key=lambda job: PRECEDENCE.index(job.status))[:room])
         for job in filter(shown.__contains__, self._jobs):
-            table.add_row(Text(job.name), ProgressBar(job.config.steps, job.env_steps, width=10), *_figures(job))
+            table.add_row(Text(job.name), ProgressBar(job.config.steps, job.env_steps, width=10), *_metrics(job))
         return table

@@ -37,7 +37,7 @@ class Study:
         return summarise(self.runs)
 
     def curves(self) -> pd.DataFrame:
-        """A row for each iteration of each run: its names, its settings and its figures."""
+        """A row for each iteration of each run: its names, its settings and its metrics."""
         return tidy(self.runs)
 
 

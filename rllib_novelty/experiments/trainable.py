@@ -19,7 +19,7 @@ from rllib_novelty.runs.checkpoint import unpack
 class NoveltyTrainable(tune.Trainable):
     """One trial as a Trainable for your own `tune.Tuner`, whose `param_space` has the keys of a config file.
 
-    Every ten iterations it reports the newest value of each figure. It stops by `steps` and `stop_at_success`. With
+    Every ten iterations it reports the newest value of each metric. It stops by `steps` and `stop_at_success`. With
     one more key, `out`, each trial also leaves a run folder in that folder, which must be an absolute path.
     """
 

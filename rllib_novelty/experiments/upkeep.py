@@ -53,8 +53,8 @@ def _evaluate(trial: PlannedTrial, storage: Storage) -> None:
     actors = Actors(config, config.task().describe())
     actors.load(checkpoint.unpack(data)["weights"])
     length = table["episode_length"].dropna().tail(1).sum() or config.steps
-    figures = final_evaluation(config, actors, iterations, bool(table["success_rate"].notna().any()), length)
+    scores = final_evaluation(config, actors, iterations, bool(table["success_rate"].notna().any()), length)
     *rows, last = table.to_dict("records")
-    figures = {name: value for name, value in figures.items() if math.isnan(last.get(name, math.nan))}
-    replace(folder / metrics.FILE, metrics.as_text([*rows, last | figures], list(last | figures), True).encode())
+    scores = {name: value for name, value in scores.items() if math.isnan(last.get(name, math.nan))}
+    replace(folder / metrics.FILE, metrics.as_text([*rows, last | scores], list(last | scores), True).encode())
     storage.publish(trial.name)

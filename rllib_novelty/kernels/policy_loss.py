@@ -21,7 +21,7 @@ F = np.float32
 # A term's sums over its samples: of ones, of the positive advantages, for which the ratio is clipped from above,
 # and of the negative ones. Each is divided by the number of the agent's samples.
 SHARE, GAIN, COST, OLD_LOG_P = range(4)
-FIGURES = "policy_loss", "entropy", "kl", "clip_fraction"
+METRICS = "policy_loss", "entropy", "kl", "clip_fraction"
 
 
 class PolicyLoss:
@@ -52,8 +52,8 @@ class PolicyLoss:
     @contextmanager
     def arguments(self, is_due: np.ndarray) -> Iterator[tuple]:
         """For one run of `policy_loss` over all the rows. Then the reals' deviations get their gradient."""
-        log_std, self.figures = self._log_std.detach().numpy(), np.zeros((len(is_due), len(FIGURES)))
-        yield (*self._fixed, (log_std, np.exp(-log_std), d_log_std := np.zeros(len(log_std))), self.figures)
+        log_std, self.metrics = self._log_std.detach().numpy(), np.zeros((len(is_due), len(METRICS)))
+        yield (*self._fixed, (log_std, np.exp(-log_std), d_log_std := np.zeros(len(log_std))), self.metrics)
         if len(log_std):
             add_to_grad(self._log_std, torch.from_numpy(d_log_std.astype(F)))
 
@@ -113,7 +113,7 @@ def _softmax(logits: np.ndarray, mask: np.ndarray, start: int, stop: int, p: np.
 @helper
 def policy_loss(first: int, outputs: np.ndarray, gradient: np.ndarray, arguments: tuple) -> None:
     """The gradient of `policy_loss - entropy_coef * entropy`, for the rows from `first` on."""
-    (edges, masks, owners), (bounds, sums, examples, chosen, reals), settings, of_reals, figures = arguments
+    (edges, masks, owners), (bounds, sums, examples, chosen, reals), settings, of_reals, metrics = arguments
     (clip, entropy_coefs, room), (log_std, inverse_std, d_log_std) = settings, of_reals
     p, log_p, entropies, first_real = room[0], room[1], room[2], edges[-1]
     for index in range(len(outputs)):
@@ -160,5 +160,5 @@ def policy_loss(first: int, outputs: np.ndarray, gradient: np.ndarray, arguments
             if not len(mask) or mask[first_real + real]:
                 entropy += share * (log_std[real] + F(LOG_ROOT_OF_TWO_PI + 0.5))
                 d_log_std[real] -= entropy_coef * share
-        for figure, value in enumerate((F(loss), F(entropy), F(kl), F(clipped))):
-            figures[owners[row], figure] += value
+        for metric, value in enumerate((F(loss), F(entropy), F(kl), F(clipped))):
+            metrics[owners[row], metric] += value

@@ -13,14 +13,14 @@ from novelty_envs.compiling import helper
 from rllib_novelty.kernels import mlp
 from rllib_novelty.kernels.blocks import BLOCK
 from rllib_novelty.kernels.layers import climb, descend, kernel
-from rllib_novelty.kernels.policy_loss import FIGURES, PolicyLoss, policy_loss
+from rllib_novelty.kernels.policy_loss import METRICS, PolicyLoss, policy_loss
 from rllib_novelty.kernels.products import from_block, to_block
 from rllib_novelty.kernels.value_loss import ValueLoss, value_loss
-from rllib_novelty.learners.ppo.loss import Samples, value_figure
+from rllib_novelty.learners.ppo.loss import Samples, value_metric
 from rllib_novelty.networks.passes import Inputs
 from rllib_novelty.policies.distributions import Distribution
 
-Figures = dict[str, float]
+Metrics = dict[str, float]
 
 
 class Objectives:
@@ -60,10 +60,10 @@ class Objectives:
         with loss.arguments(is_due) as arguments:
             mlp.train(network, inputs, _there_and_back, _as_pair(name, arguments))
 
-    def figures(self, name: str, with_drift: bool) -> list[Figures]:
+    def metrics(self, name: str, with_drift: bool) -> list[Metrics]:
         """Of that network's last loss."""
-        names = FIGURES[: None if with_drift else 2] if name == "actor" else [value_figure(name)]
-        return [dict(zip(names, own, strict=False)) for own in self._losses[name].figures.tolist()]
+        names = METRICS[: None if with_drift else 2] if name == "actor" else [value_metric(name)]
+        return [dict(zip(names, own, strict=False)) for own in self._losses[name].metrics.tolist()]
 
 
 def _as_pair(name: str, arguments: tuple) -> tuple:

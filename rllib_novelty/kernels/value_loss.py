@@ -27,14 +27,14 @@ class ValueLoss:
     @contextmanager
     def arguments(self, is_due: np.ndarray) -> Iterator[tuple]:
         """For one run of `value_loss` over all the rows."""
-        self.figures = np.zeros((len(is_due), 1))
-        yield (*self._fixed, self._weights * is_due, self.figures)
+        self.metrics = np.zeros((len(is_due), 1))
+        yield (*self._fixed, self._weights * is_due, self.metrics)
 
 
 @part
 def value_loss(first: int, values: np.ndarray, gradient: np.ndarray, arguments: tuple) -> None:
     """The mean of `max(h(V - R), h(V_old + clip(V - V_old) - R))` for Huber's h, for the rows from `first` on."""
-    bounds, owners, old_values, targets, clip, room, weights, figures = arguments
+    bounds, owners, old_values, targets, clip, room, weights, metrics = arguments
     delta, half = F(HUBER_DELTA), F(0.5)
     for row in range(len(values)):
         for column in range(values.shape[1]):
@@ -51,5 +51,5 @@ def value_loss(first: int, values: np.ndarray, gradient: np.ndarray, arguments: 
             loss = slope = F(0)
             for sample in range(count):
                 loss, slope = loss + room[0, sample], slope + room[1, sample]
-            figures[owners[place], 0] += weights[owners[place]] * loss
+            metrics[owners[place], 0] += weights[owners[place]] * loss
             gradient[row, column] = weights[owners[place]] * slope

@@ -1,4 +1,4 @@
-"""Runs have figures only where a batch ends. Those whose batches differ are compared where these end together."""
+"""Runs have metrics only where a batch ends. Those whose batches differ are compared where these end together."""
 
 import math
 from collections.abc import Collection

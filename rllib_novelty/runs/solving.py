@@ -1,4 +1,4 @@
-"""When a task counts as solved, and which iterations give a run's final figures.
+"""When a task counts as solved, and which iterations give a run's final metrics.
 
 Training and reports share this.
 """

@@ -16,7 +16,7 @@ from rllib_novelty.seeding import Stream, generator, trial_globals
 LONGEST_ROLLOUT = 50
 # Each half of the evaluation that ends a trial takes at most this share of its steps, but has at least these.
 FINAL_SHARE, FINAL_STEPS, FINAL_EPISODES = 0.1, 10_000, 10
-FIGURES = [
+METRICS = [
     f"evaluation/{way}{name}"
     for way in ("", "greedy_")
     for name in ("success_rate", "return_mean", "episode_length")
@@ -45,8 +45,8 @@ def _play(config: TrialConfig, actors: Actors, iteration: int, judged: bool, gre
             ended = (outcomes != RUNNING) & (outcomes != ABORTED)
             counted = ended & (ended.cumsum(axis=0) <= owed)
             owed = owed - counted.sum(axis=0)
-            figures = outcomes == SUCCESS, batch["episode_return"], batch["episode_length"]
-            played.append([figure[counted] for figure in figures])
+            metrics = outcomes == SUCCESS, batch["episode_return"], batch["episode_length"]
+            played.append([metric[counted] for metric in metrics])
     success_rate, return_mean, episode_length = np.hstack(played).mean(axis=1).tolist()
     return [success_rate if judged or sampler.env.judged else math.nan, return_mean, episode_length]
 
@@ -70,4 +70,4 @@ def evaluate(config: TrialConfig, actors: Actors, iteration: int, judged: bool) 
     """
     with trial_globals(config, Stream.EVALUATION, iteration):
         sampled, greedy = (_play(config, actors, iteration, judged, greedy) for greedy in (False, True))
-    return dict(zip(FIGURES, sampled + greedy, strict=True))
+    return dict(zip(METRICS, sampled + greedy, strict=True))

@@ -48,7 +48,7 @@ class Sampler:
         odds, shaping = np.empty((2, *shape), np.float32)
         rewards, endings = np.empty(shape, env.rewards.dtype), np.empty(shape, np.int8)
         outcomes, milestones = np.empty((length, num_envs), np.int8), np.empty((length, num_envs), np.int32)
-        figures = np.empty((len(self._description.figures), length, num_envs))
+        metrics = np.empty((len(self._description.metrics), length, num_envs))
         states, next_states = np.empty((2, length, num_envs, self._state_size), np.float32)
         seen, everyone = env.observations.view(np.uint32), np.ones_like(endings[0])
         chunk_states: list[np.ndarray] = []
@@ -82,8 +82,8 @@ class Sampler:
                 shaping[time] = env.shaping
             if self._state_size:
                 next_states[time] = env.global_state()
-            if len(figures):
-                figures[:, time] = env.figures
+            if len(metrics):
+                metrics[:, time] = env.metrics
 
         batch: Batch = {"actor_state": chunk_states[0], "chunk_states": np.stack(chunk_states, axis=2)}
         batch["steps"], batch["alive"] = self._steps(before, after, actions, endings != RUNNING)
@@ -102,7 +102,7 @@ class Sampler:
             batch["context"] = np.stack(contexts, axis=1)
         if self._actors.latent_size:
             batch["latents"] = batch["context"][0, ..., : self._actors.latent_size]
-        batch["outcomes"], batch["milestones_reached"], batch["episode_figures"] = outcomes, milestones, figures
+        batch["outcomes"], batch["milestones_reached"], batch["episode_metrics"] = outcomes, milestones, metrics
         batch["episode_return"] = _running_sum(rewards.mean(axis=1, dtype=float), outcomes, self._returns)
         batch["episode_length"] = _running_count(outcomes, self._lengths)
         batch["judged"], batch["warnings"] = np.full(num_envs, env.judged), list(env.warnings)

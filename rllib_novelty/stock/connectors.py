@@ -66,9 +66,9 @@ class ScoreEpisodes(ConnectorV2):
             {name: arrays["bonus"][place] for name, place in by_agent.items()} for by_agent in places
         ]
         for name, agent in self._team.numbers.items() if metrics else ():
-            for figure, value in columns.bonus_metrics(arrays, agent).items():
+            for metric, value in columns.bonus_metrics(arrays, agent).items():
                 if value is not None:
-                    metrics.log_value((ALL_MODULES, NOVELTY, str(name), figure), value, window=1)
+                    metrics.log_value((ALL_MODULES, NOVELTY, str(name), metric), value, window=1)
         return batch
 
     def get_state(self, *args: Any, **kwargs: Any) -> State:

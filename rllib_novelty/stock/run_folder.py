@@ -96,7 +96,7 @@ class WriteRunFolder(NoveltyMetrics):
         }
         for number, name in enumerate(self.agents):
             row |= {
-                f"agent_{number}/{figure}": float(value) for figure, value in result[NOVELTY].get(name, {}).items()
+                f"agent_{number}/{metric}": float(value) for metric, value in result[NOVELTY].get(name, {}).items()
             }
         # The folder is made only now, since a Tuner may change the config, and EnvRunners have this callback too.
         if self._writer is None:

@@ -32,7 +32,7 @@ def columns_of(factory, **env_config):
     with contextlib.closing(sampler.env):
         batch = join([sampler.sample(np.full((2 * STEPS, len(actors.policies), COPIES), GREEDY))])
     names = "extrinsic", "endings", "acted", "outcomes", "milestones_reached", "episode_return", "episode_length"
-    columns = {name: batch[name] for name in (*names, "episode_figures")}
+    columns = {name: batch[name] for name in (*names, "episode_metrics")}
     columns |= {name: np.array([getattr(own, name) for own in batch["steps"]]) for name in ("first", "valid")}
     columns["actions"] = np.array([own.actions for own in batch["steps"]]) * batch["acted"]
     for name in ("before", "after"):
@@ -59,7 +59,7 @@ def assert_as_the_game_plays(columns, number, task):
         ending = SUCCESS if np.any(game.info.get("success")) else TIME_LIMIT if game.alive else TERMINATED
         assert columns["outcomes"][time] == (ending if is_over else RUNNING)
         assert (columns["episode_return"][time], columns["episode_length"][time]) == (total, game.time)
-        np.testing.assert_equal(columns["episode_figures"][:, time], [coins[-1], sum(coins)] if coins else np.nan)
+        np.testing.assert_equal(columns["episode_metrics"][:, time], [coins[-1], sum(coins)] if coins else np.nan)
 
 
 TASKS = st.fixed_dictionaries(

@@ -8,13 +8,13 @@ from novelty_envs.documents import InputError
 from novelty_envs.outside.conditions import found_in
 
 
-def figure_names(keys: Sequence[str]) -> tuple[str, ...]:
+def metric_names(keys: Sequence[str]) -> tuple[str, ...]:
     """Some environments report an episode's total so far, and others what happened in this step."""
     return tuple(f"info/{key}/{way}" for way in ("last", "sum") for key in keys)
 
 
-class InfoFigures:
-    """`values` [figure, env] has each key's last number in the running episode, then its sum. NaN is none yet."""
+class InfoMetrics:
+    """`values` [metric, env] has each key's last number in the running episode, then its sum. NaN is none yet."""
 
     def __init__(self, keys: Sequence[str], num_envs: int, warnings: set[str]) -> None:
         self.keys, self._warnings, self._seen = keys, warnings, set[str]()

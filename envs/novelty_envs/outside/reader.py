@@ -14,7 +14,7 @@ from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, TERMINATED, TIME_LIM
 from novelty_envs.documents import InputError
 from novelty_envs.outside.adapter import Step
 from novelty_envs.outside.conditions import Judge
-from novelty_envs.outside.infos import InfoFigures
+from novelty_envs.outside.infos import InfoMetrics
 from novelty_envs.outside.rows import Rows
 from novelty_envs.outside.source import FLOAT64_ERROR, Source
 from novelty_envs.user_code import blamed
@@ -38,14 +38,14 @@ class Reader(BatchedEnv):
         """`name` is what an error is blamed on."""
         self.source, self._results, self._rows = source, source.results, rows
         self._name, self._seeds, self._state_size = name, seeds, state_size
-        self._judge, self._infos = Judge(rows), InfoFigures(rows.adapter.infos, len(seeds), rows.warnings)
+        self._judge, self._infos = Judge(rows), InfoMetrics(rows.adapter.infos, len(seeds), rows.warnings)
         self._stays_as_dead = rows.adapter.pays_departed or source.keeps_flagged
 
         shape = len(rows.agents), len(seeds)
         self.observations = np.zeros(self._results.rows.shape, np.float32)
         self.rewards, self.endings = np.zeros(shape), np.zeros(shape, np.int8)
         self.outcomes, self.milestones_reached = np.zeros(len(seeds), np.int8), np.zeros(len(seeds), np.int32)
-        self.figures, self.warnings = self._infos.values, rows.warnings
+        self.metrics, self.warnings = self._infos.values, rows.warnings
 
         # Who acts next; who has acted in this episode and has left since; and of those, who left without a flag.
         self._acting, self._departed, self._unflagged = np.zeros((3, *shape), bool)

@@ -21,7 +21,7 @@ from novelty_envs.outside import gymnasium_ids, restarts
 from novelty_envs.outside.adapter import Adapter
 from novelty_envs.outside.agents import MASK, Agent
 from novelty_envs.outside.copies import Copies, first_observations
-from novelty_envs.outside.infos import figure_names
+from novelty_envs.outside.infos import metric_names
 from novelty_envs.outside.reader import Reader
 from novelty_envs.outside.rows import Rows, view_size
 from novelty_envs.outside.source import Source
@@ -188,7 +188,7 @@ class Outside(Document):
             self.rows().description,
             shape=tuple(self.shape),
             goal_reward=self.goal_reward,
-            figures=figure_names(self.adapter.infos),
+            metrics=metric_names(self.adapter.infos),
             state_size=self.state_size,
             is_vector=self.is_vector,
             agent_sizes=sizes if len(set(sizes)) > 1 else (),

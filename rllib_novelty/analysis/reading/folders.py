@@ -24,7 +24,7 @@ def opened_runs(
 ) -> Iterator[tuple[list[Run], list[str]]]:
     """The runs in or below `folders`, and the causes of those that cannot be read.
 
-    A report needs the visit maps too, and only some of the figures.
+    A report needs the visit maps too, and only some of the metrics.
     """
     if not folders:
         raise InputError("name at least one run folder")
@@ -55,6 +55,6 @@ def tidy(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def read_curves(*folders: str | Path, labels: Sequence[str] | None = None) -> pd.DataFrame:
-    """A row for each iteration of each run in or below `folders`: its names, its settings and its figures."""
+    """A row for each iteration of each run in or below `folders`: its names, its settings and its metrics."""
     with opened_runs(folders, labels, for_report=False) as (runs, _):
         return tidy(runs)

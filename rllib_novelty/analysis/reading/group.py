@@ -121,7 +121,7 @@ def _with_failures(run: Run) -> Run:
 def _shared_step(runs: list[Run]) -> int:
     """The largest step that all have reached, and at about which a batch of each has ended, if there is one."""
     budget = min((run.budget for run in runs), default=0)
-    # A run that has stopped at its success keeps its last figures, and so suits any later step.
+    # A run that has stopped at its success keeps its last metrics, and so suits any later step.
     ends = [run.values("env_steps") for run in runs if run.env_steps >= budget]
     coarsest = min(ends, key=lambda own: np.searchsorted(own, budget), default=np.zeros(0))
     earlier = coarsest[coarsest < budget][::-1]

@@ -15,7 +15,7 @@ from rllib_novelty.config.schema import STOCK, TrialConfig
 from rllib_novelty.runs import checkpoint, metrics, record, solving, visits
 from rllib_novelty.runs.manifest import Manifest, Point
 
-# A report on hundreds of runs reads only the agents' figures that it shows, most of them as the team's mean.
+# A report on hundreds of runs reads only the agents' metrics that it shows, most of them as the team's mean.
 AVERAGED = "bonus", "influence", "frontier", "distinct_states", "most_visits"
 REPORTED = re.compile(rf"(?!agent_).*|agent_\d+/({'|'.join(AVERAGED)}|bottleneck_visits)")
 
@@ -57,10 +57,10 @@ class Run:
         if not (rates >= solving.SOLVED_RATE).any():
             return None
         streak = solving.Streak(solving.SOLVED_RATE, self.config.common.rollout_length)
-        for iteration, figures in enumerate(
+        for iteration, metrics in enumerate(
             zip(rates.tolist(), self.values(solving.OLDEST_EPISODE).tolist(), strict=True), 1
         ):
-            streak.add(*figures)
+            streak.add(*metrics)
             if streak.is_complete:
                 return int(self.values("env_steps")[iteration - 1])
         return None

@@ -15,7 +15,7 @@ import tree
 
 from rllib_novelty import fast_path
 from rllib_novelty.learners.ppo import loss
-from rllib_novelty.learners.ppo.gradients import Figures, Gradients, Part
+from rllib_novelty.learners.ppo.gradients import Gradients, Metrics, Part
 from rllib_novelty.learners.ppo.loss import Samples
 from rllib_novelty.learners.ppo.networks import PpoNetworks
 from rllib_novelty.policies.distributions import Categorical, Distribution, Gaussian, Independent, OneHot
@@ -40,8 +40,8 @@ class FastGradients:
             part.samples, places, sizes, masks, part.networks.policy.distribution, clip
         )
 
-    def add(self, due: Sequence[Sequence[str]], with_drift: bool) -> list[Figures]:
-        part, objectives, logged = self._part, self._objectives, [Figures() for _ in due]
+    def add(self, due: Sequence[Sequence[str]], with_drift: bool) -> list[Metrics]:
+        part, objectives, logged = self._part, self._objectives, [Metrics() for _ in due]
         for name, view in part.views.items():
             network, is_due = getattr(part.networks, name), np.array([name in own for own in due])
             if not is_due.any():
@@ -54,12 +54,12 @@ class FastGradients:
                 gradient = objectives.of_outputs(name, outputs, is_due)
                 for member in np.flatnonzero(is_due) if has_extras else ():
                     own = torch.from_numpy(view.places[member])
-                    extra_gradient, figures = part.extras[member](outputs.index_select(0, own))
+                    extra_gradient, metrics = part.extras[member](outputs.index_select(0, own))
                     gradient.index_add_(0, own, extra_gradient)
-                    logged[member] |= figures
+                    logged[member] |= metrics
                 backward(gradient)
-            for figures, found, counts in zip(logged, objectives.figures(name, with_drift), is_due, strict=True):
-                figures |= found if counts else {}
+            for metrics, found, counts in zip(logged, objectives.metrics(name, with_drift), is_due, strict=True):
+                metrics |= found if counts else {}
         return logged
 
 
@@ -83,7 +83,7 @@ def _made_up_samples(policy: Distribution, size: int, clip: float) -> tuple[Samp
 
 
 def kernels_follow_the_loss(kernels: Any, clip: float) -> bool:
-    """Whether they give the gradients and the figures of `ppo_loss`, for each kind of action."""
+    """Whether they give the gradients and the metrics of `ppo_loss`, for each kind of action."""
     log_std = torch.tensor([-0.3, 0.2], requires_grad=True)
     mixed = Independent([OneHot(3), OneHot(2), Gaussian(2, lambda: log_std)])
     return _agree(kernels, Categorical(4), 4, clip) and _agree(kernels, mixed, 7, clip)
@@ -97,8 +97,8 @@ def _agree(kernels: Any, policy: Distribution, size: int, clip: float) -> bool:
     places, sizes = {name: [rows] for name in arrays}, dict.fromkeys(arrays, len(masks))
     objectives = kernels.Objectives([samples], places, sizes, masks, policy, clip)
     gradients = [objectives.of_outputs(name, own, np.ones(1, bool)) for name, own in outputs.items()]
-    figures = {figure: value for name in outputs for figure, value in objectives.figures(name, False)[0].items()}
-    fast = [*gradients, *(log_std.grad for log_std in deviations)], figures
+    metrics = {metric: value for name in outputs for metric, value in objectives.metrics(name, False)[0].items()}
+    fast = [*gradients, *(log_std.grad for log_std in deviations)], metrics
 
     given = tree.map_structure(lambda value: torch.as_tensor(value) if np.ndim(value) else value, samples)
     by_sample = {name: own.requires_grad_()[rows] for name, own in outputs.items()}

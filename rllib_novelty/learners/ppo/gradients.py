@@ -13,9 +13,9 @@ from rllib_novelty.learners.ppo.networks import PpoNetworks
 from rllib_novelty.policies.policy import Taken
 from rllib_novelty.policies.views import GroupView
 
-Figures = dict[str, Any]
-# From a network's outputs to the gradient of some loss with respect to them, and to the figures that are logged.
-Objective = Callable[[torch.Tensor], tuple[torch.Tensor, Figures]]
+Metrics = dict[str, Any]
+# From a network's outputs to the gradient of some loss with respect to them, and to the metrics that are logged.
+Objective = Callable[[torch.Tensor], tuple[torch.Tensor, Metrics]]
 
 
 class Part(NamedTuple):
@@ -45,7 +45,7 @@ class Gradients:
             )
         ]
 
-    def add(self, due: Sequence[Sequence[str]], with_drift: bool) -> list[Figures]:
+    def add(self, due: Sequence[Sequence[str]], with_drift: bool) -> list[Metrics]:
         """Adds to the weights' `grad`. `due` has the networks that train on each agent's samples in this epoch.
 
         Shared weights get the sum of their agents' gradients.
@@ -57,7 +57,7 @@ class Gradients:
             for name, critic in networks.critics.items()
             if any(name in own for own in due)
         }
-        losses, logged = [], [Figures() for _ in due]
+        losses, logged = [], [Metrics() for _ in due]
         for member in (member for member, own in enumerate(due) if own):
             samples, (log_probs, entropies, actors_outputs) = self._samples[member], evaluations[member]
             values = {
@@ -65,12 +65,12 @@ class Gradients:
                 for name in outputs
                 if name in due[member]
             }
-            total, figures = loss.ppo_loss(samples, log_probs, entropies, values, self._clip)
-            figures |= loss.drift(samples, log_probs, self._clip) if with_drift else {}
+            total, metrics = loss.ppo_loss(samples, log_probs, entropies, values, self._clip)
+            metrics |= loss.drift(samples, log_probs, self._clip) if with_drift else {}
             if extras:
-                gradient, extra_figures = extras[member](actors_outputs)
-                total, figures = total + (actors_outputs * gradient).sum(), figures | extra_figures
+                gradient, extra_metrics = extras[member](actors_outputs)
+                total, metrics = total + (actors_outputs * gradient).sum(), metrics | extra_metrics
             losses.append(total)
-            logged[member] = {name: value.detach() for name, value in figures.items()}
+            logged[member] = {name: value.detach() for name, value in metrics.items()}
         torch.autograd.backward(losses)
         return logged

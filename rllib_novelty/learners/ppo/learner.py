@@ -21,7 +21,7 @@ from rllib_novelty.learners.ppo.fast_gradients import gradients_for
 from rllib_novelty.learners.ppo.gradients import Part
 from rllib_novelty.learners.ppo.imitation import Imitation, as_batch
 from rllib_novelty.learners.ppo.kept_wins import KeptWins, Wins
-from rllib_novelty.learners.ppo.loss import Samples, value_figure
+from rllib_novelty.learners.ppo.loss import Samples, value_metric
 from rllib_novelty.learners.ppo.networks import PpoNetworks
 from rllib_novelty.learners.views import minibatches, state_views, views_of
 from rllib_novelty.networks.statistics import add_to_statistics
@@ -104,9 +104,9 @@ class PpoLearner(Learner):
                         for agent, own in zip(agents, part.samples, strict=True)
                     ]
                     if any(due):
-                        figures = gradients[number][module_id].add(due, with_drift=epoch == ppo.epochs - 1)
+                        metrics = gradients[number][module_id].add(due, with_drift=epoch == ppo.epochs - 1)
                         norm = self._step(module_id, set().union(*due), lr)
-                        for agent, own in zip(agents, figures, strict=True):
+                        for agent, own in zip(agents, metrics, strict=True):
                             for name, value in (own and own | {"grad_norm": norm}).items():
                                 lesson.logs[agent][name].append(value)
                 self.step_own_networks(lr)
@@ -240,7 +240,7 @@ class PpoLearner(Learner):
     def _metrics(self, log: dict[str, list], targets: Targets) -> Losses:
         """Means over the optimiser's steps. An agent that never acted has blanks."""
         extra = ["extra_loss"] if self._extra_loss else []
-        names = "policy_loss", *map(value_figure, targets.estimates), *extra, "entropy", "kl", "clip_fraction"
+        names = "policy_loss", *map(value_metric, targets.estimates), *extra, "entropy", "kl", "clip_fraction"
         metrics: Losses = dict.fromkeys([*names, "grad_norm"], 0.0 if log else None)
         metrics |= {name: float(sum(values)) / len(values) for name, values in log.items()}
         task = targets.estimates["critic"]

@@ -26,26 +26,26 @@ class Samples(NamedTuple):
 def ppo_loss(
     samples: Samples, log_probs: torch.Tensor, entropies: torch.Tensor, values: dict[str, torch.Tensor], clip: float
 ) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
-    """The loss, and the figures to log. `values` are by critic, of those that train in this epoch."""
+    """The loss, and the metrics to log. `values` are by critic, of those that train in this epoch."""
     ratio = (log_probs - samples.old_log_probs).exp()
     clipped_ratio = ratio.clamp(1 - clip, 1 + clip)
     policy_loss = -torch.min(ratio * samples.advantages, clipped_ratio * samples.advantages).mean()
     entropy = entropies.mean()
-    loss, figures = policy_loss - samples.entropy_coef * entropy, {"policy_loss": policy_loss, "entropy": entropy}
+    loss, metrics = policy_loss - samples.entropy_coef * entropy, {"policy_loss": policy_loss, "entropy": entropy}
 
     for critic, value in values.items():
         old, target = samples.old_values[critic], samples.targets[critic]
         clipped_value = value.clamp(old - clip, old + clip)
         value_loss = torch.max(huber(value, target), huber(clipped_value, target)).mean()
-        loss, figures[value_figure(critic)] = loss + value_loss, value_loss
-    return loss, figures
+        loss, metrics[value_metric(critic)] = loss + value_loss, value_loss
+    return loss, metrics
 
 
 def huber(values: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     return nn.functional.huber_loss(values, targets, reduction="none", delta=HUBER_DELTA)
 
 
-def value_figure(critic: str) -> str:
+def value_metric(critic: str) -> str:
     return critic.replace("critic", "value_loss")
 
 
