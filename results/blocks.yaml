@@ -82,5 +82,7 @@ effect-laies: results/effects/laies.yaml
 effect-cds: results/effects/cds.yaml
 effect-maven: results/effects/maven.yaml
 effect-simhash: results/effects/simhash.yaml
-baselines: baselines --task 'Foraging 2s-9x9-3p-2f-coop' --task 'RWARE tiny-4ag-hard' --task 'Simulated 3m' --set steps=307200
+baselines-foraging: baselines --task 'Foraging 2s-9x9-3p-2f-coop' --set steps=307200
+baselines-rware: baselines --task 'RWARE tiny-4ag-hard' --set steps=307200
+baselines-3m: baselines --task 'Simulated 3m' --set steps=307200
 baselines-on-policy: results/baselines-on-policy.yaml --task 'Foraging 2s-9x9-3p-2f-coop' --task 'RWARE tiny-4ag-hard' --task 'Simulated 3m'

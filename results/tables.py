@@ -158,12 +158,13 @@ def sections(root: Path) -> dict[str, str]:
     whole = _scores(blocks["scores-whole-recipe"], _by_seed)[["Task", "Ours"]]
     whole = whole.rename(columns={"Ours": "The whole recipe, one seed"})
     hard = hard_tasks.hard_table(*_hard_runs(root))
+    baselines = [run for task in ("foraging", "rware", "3m") for run in blocks[f"baselines-{task}"]]
     return {
         "scores": as_markdown(scores.merge(control, on="Task").merge(whole, on="Task")),
         "hard": as_markdown(hard),
         "headline": as_markdown(hard_tasks.hard_table(*_headline_runs(root))),
         "effects": as_markdown(methods.effects_table(blocks)),
-        "baselines": as_markdown(methods.baselines_table(blocks["baselines"])),
+        "baselines": as_markdown(methods.baselines_table(baselines)),
         "baselines-on-policy": as_markdown(methods.baselines_table(blocks["baselines-on-policy"])),
         "qmix": as_markdown(methods.qmix_table(blocks["qmix"])),
         "happo": as_markdown(hard_tasks.seeds_table(blocks["happo"])),
