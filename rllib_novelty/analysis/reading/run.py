@@ -57,10 +57,10 @@ class Run:
         if not (rates >= solving.SOLVED_RATE).any():
             return None
         streak = solving.Streak(solving.SOLVED_RATE, self.config.common.rollout_length)
-        for iteration, metrics in enumerate(
+        for iteration, (rate, oldest_episode) in enumerate(
             zip(rates.tolist(), self.values(solving.OLDEST_EPISODE).tolist(), strict=True), 1
         ):
-            streak.add(*metrics)
+            streak.add(rate, oldest_episode)
             if streak.is_complete:
                 return int(self.values("env_steps")[iteration - 1])
         return None
@@ -92,7 +92,7 @@ class Run:
         return self if iterations >= len(self.metrics) else replace(self, metrics=self.metrics.head(iterations))
 
     def final(self, column: str) -> float:
-        """A figure's mean over the episodes of the last five iterations in which any ended."""
+        """A metric's mean over the episodes of the last five iterations in which any ended."""
         counts = self.values("episodes"), self.values(solving.OLDEST_EPISODE)
         start = solving.final_start(*counts, self.config.common.rollout_length)
         return float(self.pooled(column, [start, len(self.metrics)])[0])
@@ -102,7 +102,7 @@ class Run:
         return bool(np.isfinite(self.values("evaluation/return_mean")[-1:]).any())
 
     def score(self, column: str = "return_mean", evaluated: bool | None = None) -> float:
-        """A figure of the last policy: from its evaluation with sampled actions, or else from training."""
+        """A metric of the last policy: from its evaluation with sampled actions, or else from training."""
         if self.ends_with_evaluation if evaluated is None else evaluated:
             return float(self.values(f"evaluation/{column}")[-1])
         return self.final(column)
@@ -112,7 +112,7 @@ class Run:
         return np.linspace(0, len(self.metrics), parts + 1).round().astype(int)
 
     def pooled(self, column: str, edges: Sequence[int] | np.ndarray, smooth: int = 1) -> np.ndarray:
-        """A figure's mean over the episodes between each two neighbouring `edges`, which count iterations.
+        """A metric's mean over the episodes between each two neighbouring `edges`, which count iterations.
 
         A stretch reaches over `smooth` of those. One with few episodes also takes in those before it: where
         episodes otherwise end together, an early win would stand alone, as 100%.
