@@ -55,8 +55,11 @@ def connected(address: str | None) -> Iterator[None]:
 
 
 def _start(address: str) -> None:
+    cores = ray_private.usable_cores() if address == "local" else None
     try:
-        ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.CRITICAL)
+        ray.init(
+            address, num_cpus=cores, include_dashboard=False, log_to_driver=False, logging_level=logging.CRITICAL
+        )
     except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
         raise InputError(f"cannot reach Ray at '{address}': {error}") from None
     except Exception as error:  # on an overloaded machine, Ray's timeout is a bare Exception

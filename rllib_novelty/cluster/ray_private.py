@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numba
 import ray
-from ray._private import ray_constants, state, worker
+from ray._private import ray_constants, state, utils, worker
 
 
 @contextmanager
@@ -32,6 +33,12 @@ def without_counting_loggers() -> Iterator[None]:
         yield
     finally:
         usage.tag_callbacks = before
+
+
+def usable_cores() -> int:
+    """Ray knows a container's share of the cores, and Numba those that `taskset` or Slurm allows this process."""
+    allowed = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
+    return min(utils.get_num_cpus(override_docker_cpu_warning=True), allowed)
 
 
 def was_started_here() -> bool:

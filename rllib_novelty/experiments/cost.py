@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from novelty_envs.documents import InputError
 from rllib_novelty.algorithm.ippo import IPPO
+from rllib_novelty.cluster.ray_private import usable_cores
 from rllib_novelty.config.identity import identity_of
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.config.sections import Evaluation
@@ -80,7 +81,7 @@ def estimate(trials: Sequence[PlannedTrial]) -> Cost:
             seconds += steps * speeds[env].get(digest, statistics.mean(speeds[env].values()))
             counted += len(alike)
     is_reused = not any(trial.config.runs_user_code for trial in trials)
-    workers = min(counted, os.cpu_count() or 1) if is_reused else counted
+    workers = min(counted, usable_cores()) if is_reused else counted
     processes = 1 + workers + sum(trial.config.env_runners for trial in trials)
     seconds += processes * _seconds_to_start() + counted * SECONDS_IN_TUNE
     return Cost(seconds / 3600, len(turns), sum(map(len, speeds.values())), len(trials) - counted)
