@@ -1,8 +1,12 @@
 """Ray's private names: they stand in one module, and Ray still has them."""
 
 import ast
+import os
 import re
+import subprocess
+import sys
 
+import pytest
 import ray
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.tune import register_env
@@ -60,3 +64,14 @@ def test_rays_private_names_stand_in_one_module_and_work(local_ray, build):
     )
     assert ray_private.learner_pipeline(learner).connectors
     assert [ray_private.is_component_wanted(learner, "a", names, None) for names in (None, ["b"])] == [True, False]
+
+
+@pytest.mark.cluster
+def test_a_ray_of_our_own_has_only_the_cores_that_the_process_may_use(monkeypatch):
+    monkeypatch.delenv("RAY_OVERRIDE_RESOURCES", raising=False)
+    script = (
+        "import ray; from rllib_novelty.cluster.connection import connected\n"
+        "with connected('local'): print(ray.cluster_resources()['CPU'])"
+    )
+    bound = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), sys.executable, "-c", script]
+    assert subprocess.check_output(bound, text=True).split()[-1] == "1.0"
