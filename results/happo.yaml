@@ -2,7 +2,7 @@
 learner: happo
 scheme: none
 ppo.kept_wins: 0
-steps: 1e6
+steps: 3e6
 env: mpe/simple_speaker_listener
 tasks:
   Speaker and listener: {}

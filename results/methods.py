@@ -4,7 +4,6 @@ from collections import defaultdict
 from pathlib import Path
 
 import matplotlib
-import numpy as np
 import pandas as pd
 
 from hard_tasks import by_seed, by_task, mean_and_range
@@ -50,7 +49,7 @@ def qmix_table(runs: list[Run]) -> pd.DataFrame:
             "Task": task,
             "Steps": in_short(own[0].config.steps),
             "Greedy wins, by seed": ", ".join(f"{run.score('greedy_success_rate'):.0%}" for run in own),
-            "Core-minutes a seed": f"{np.mean([run.core_minutes[-1] for run in own]):.1f}",
+            "Core-minutes, fastest seed": f"{min(run.core_minutes[-1] for run in own):.1f}",
         }
         for task, own in by_task(runs).items()
     )

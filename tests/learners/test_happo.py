@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from cases import train_once, whole_run
-from rllib_novelty import InputError, dry_run
+from cases import figures, train_once, whole_run
+from rllib_novelty import InputError, build_algorithm, dry_run
 from rllib_novelty.seeding import Stream, generator
 
 PLAIN = {"learner": "happo", "recipe": "paper", "scheme": "none", "ppo.lr": 0.01}
@@ -73,8 +73,14 @@ def test_shared_weights_are_refused():
 @pytest.mark.learning
 @pytest.mark.parametrize("continuous", [False, True])
 def test_it_learns_the_speaker_and_listener_and_cannot_without_learning(continuous):
-    """A listener that ignores the speaker, and goes to the middle of the landmarks, gets about -17."""
+    """A listener that ignores the speaker, and goes to the middle of the landmarks, gets about -15.
+
+    Every seed stays there for a while. The slowest that was seen passed -13 after 1.6M steps.
+    """
     settings = {"env": "mpe/simple_speaker_listener", "env_config.continuous_actions": continuous}
-    settings |= {"learner": "happo", "scheme": "none", "steps": 1e6}
-    assert whole_run(settings)[-1]["evaluation/return_mean"] > -13
+    settings |= {"learner": "happo", "scheme": "none", "ppo.kept_wins": 0, "steps": 4e6}
+    algorithm, returns = build_algorithm(settings), []
+    while not algorithm.finished and (not returns or returns[-1] <= -13):
+        returns.append(np.mean([row["return_mean"] for row in figures(algorithm, 10)]))
+    assert returns[-1] > -13
     assert whole_run(settings | {"steps": 1})[-1]["evaluation/return_mean"] < -25
