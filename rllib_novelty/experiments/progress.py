@@ -45,8 +45,9 @@ def _metrics(job: Job) -> tuple[str, ...]:
     """Steps, success rate, return, steps a second and outlook."""
     success, mean_return = _newest(job, "success_rate"), _newest(job, "return_mean")
     steps = job.recent[-1]["env_steps"] if job.recent else job.env_steps
+    unit, suffix = (1e6, "M") if job.config.steps >= 1e6 else (1e3, "k")
     return (
-        f"{steps / 1e6:.1f}/{job.config.steps / 1e6:.1f}M",
+        f"{steps / unit:.1f}/{job.config.steps / unit:.1f}{suffix}",
         "-" if math.isnan(success) else f"{success:.0%}",
         "-" if math.isnan(mean_return) else f"{mean_return:.4g}",
         "-" if math.isnan(job.speed) or job.silence else f"{job.speed:,.0f}",
