@@ -75,7 +75,7 @@ def test_shared_weights_are_refused():
 def test_it_learns_the_speaker_and_listener_and_cannot_without_learning(continuous):
     """A listener that ignores the speaker, and goes to the middle of the landmarks, gets about -15.
 
-    Every seed stays there for a while. The slowest that was seen passed -13 after 1.6M steps.
+    Every seed stays there for a while. The slowest that was seen passed -13 after 1.8M steps.
     """
     settings = {"env": "mpe/simple_speaker_listener", "env_config.continuous_actions": continuous}
     settings |= {"learner": "happo", "scheme": "none", "ppo.kept_wins": 0, "steps": 4e6}
