@@ -37,7 +37,7 @@ def without_counting_loggers() -> Iterator[None]:
 
 def usable_cores() -> int:
     """Ray knows a container's share of the cores, and Numba those that `taskset` or Slurm allows this process."""
-    allowed = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
+    allowed = numba.config.NUMBA_DEFAULT_NUM_THREADS
     return min(utils.get_num_cpus(override_docker_cpu_warning=True), allowed)
 
 
