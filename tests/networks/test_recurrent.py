@@ -157,18 +157,14 @@ class Recall(BatchedEnv):
 
 
 @pytest.mark.learning
-@pytest.mark.parametrize(
-    ("recipe", "memory", "held"),
-    [("paper", "gru", 10), ("robust", "mingru", 10), ("robust", "gru", 2), ("robust", None, 10)],
-)
-def test_a_cue_from_30_steps_back_is_learned_with_each_memory_and_not_without(
-    build, monkeypatch, recipe, memory, held
-):
-    """`held` is for how many iterations. Under `robust` a GRU loses the cue again, as the page on learners says."""
+@pytest.mark.parametrize(("recipe", "memory"), [("paper", "gru"), *(("robust", own) for own in (*MEMORIES, None))])
+def test_a_cue_from_30_steps_back_is_learned_with_each_memory_and_not_without(build, monkeypatch, recipe, memory):
+    """Under `robust` a GRU loses the cue again, as the page on learners says."""
+    held = 2 if (recipe, memory) == ("robust", "gru") else 10  # iterations
     monkeypatch.setattr(TrialConfig, "task", lambda self: Recall())
     keys = {"ppo.recurrent": True, "model.memory": memory} if memory else {}
     algorithm = build(recipe=recipe, scheme="none", **{"ppo.num_envs": 32, "ppo.rollout_length": 100}, **keys)
     rates = [row["success_rate"] for row in figures(algorithm, 10)]
     while np.mean(rates[-held:]) < 0.95 and len(rates) < 100:
-        rates += [row["success_rate"] for row in figures(algorithm, 1)]
+        rates += [row["success_rate"] for row in figures(algorithm, held)]
     assert np.mean(rates[-held:]) >= 0.95 if memory else 0.45 < np.mean(rates[-held:]) < 0.55
