@@ -5,6 +5,6 @@ tasks:
   Continuous spread: {env: mpe/simple_spread, env_config: {continuous_actions: true}}
   VMAS balance: {env: vmas/balance, steps: 2e6}
   VMAS navigation: {env: vmas/navigation, steps: 2e6}
-  HalfCheetah 2x3: {env: mamujoco/HalfCheetah-2x3, steps: 2e6}
+  HalfCheetah 2x3: {env: mamujoco/HalfCheetah-2x3, env_config: {agent_obsk: 1}, steps: 2e6}
 grid_search:
   seed: [0, 1]

@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from novelty_envs.boxes import from_standard_units
+
 # How a step left an episode. TERMINATED is an end without success. ABORTED is no fault of the team's, such as a
 # crashed game: it is bootstrapped like a time limit, and counts as no episode.
 RUNNING, SUCCESS, TIME_LIMIT, TERMINATED, ABORTED = range(5)
@@ -127,7 +129,7 @@ class Description:
         if not self.continuous:
             return int(action)
         own = action[: self.agent_sizes[agent][1]] if self.agent_sizes else action
-        return np.interp(own, (-1, 1), self.action_bounds).astype(np.float32)
+        return from_standard_units(own, *self.action_bounds).astype(np.float32)
 
     def padded(self, observation: np.ndarray, info: dict) -> np.ndarray:
         """A whole row, from a built-in task's PettingZoo view."""
@@ -145,6 +147,7 @@ class BatchedEnv(Protocol):
     endings: np.ndarray  # [agent, env] int8: as `outcomes`, unless agents come and go. The absent are TERMINATED
     milestones_reached: np.ndarray  # [env] int32: how many, in order, so far in this episode
     shaping: np.ndarray | None = None  # like `rewards`: it is learned from, and is no part of the return
+    team_sizes: np.ndarray | None = None  # [env]: the agents that have taken part in the episode, if not all
     metrics: np.ndarray | None = None  # [metric, env]: more numbers to log of each episode, so far. NaN is none
     judged: bool = True  # it says whether an episode succeeded. A user's may show that only as episodes end
     warnings: Collection[str] = ()  # what the environment has done that is no fault, and that its user should know

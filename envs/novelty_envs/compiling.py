@@ -9,11 +9,12 @@ import contextlib
 import functools
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
@@ -81,3 +82,11 @@ def helper(function: Callable | None = None, **options: Any) -> Any:
     """
     decorate = register_jitable(**{"fastmath": False, "error_model": "numpy", "_nrt": False} | options)
     return decorate(function) if function else decorate
+
+
+@contextlib.contextmanager
+def compile_times() -> Iterator[list[float]]:
+    """Once the block has ended, the list has the seconds that it spent compiling, or loading compiled code."""
+    seconds: list[float] = []
+    with event.install_timer("numba:compiler_lock", seconds.append):
+        yield seconds

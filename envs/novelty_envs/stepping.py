@@ -11,6 +11,7 @@ from novelty_envs.global_seeds import seeded_globals
 
 LONGEST_LOOK = 4  # times the number of observations asked about
 MEASURED_STEPS = 50_000
+MEASURED_EPISODES, LENGTHS_STEPS = 32, 2000
 
 # From the time, and whether any episode has just started, to the actions [agent, env] for the observations.
 Choose = Callable[[int, bool], np.ndarray]
@@ -75,3 +76,17 @@ def random_return(task: Task) -> float:
 def shows_success(task: Task) -> bool:
     """Whether an episode of random play ends with a verdict on its success."""
     return any(env.judged for env in _random_episode(task))
+
+
+def episode_lengths(task: Task) -> list[int]:
+    """Of some episodes of random play in a row: `MEASURED_EPISODES`, or as many as `LENGTHS_STEPS` begin."""
+    description, rng, lengths, start = task.describe(), np.random.default_rng(0), list[int](), 0
+    with seeded_globals(0), contextlib.closing(task.batched([0])) as env:
+        for time in stepping(
+            env, lambda *_: random_actions(env.observations, description, rng), itertools.count(1)
+        ):
+            if env.outcomes[0] != RUNNING:
+                lengths, start = [*lengths, time - start], time
+                if len(lengths) == MEASURED_EPISODES or time >= LENGTHS_STEPS:
+                    break
+    return lengths

@@ -6,10 +6,12 @@ import sys
 import numpy as np
 import pytest
 import torch
+from gymnasium.vector.utils import batch_space
 
 from cases import figures
 from novelty_envs.batched import RUNNING, TERMINATED, TIME_LIMIT
 from novelty_envs.catalog import load_task
+from novelty_envs.extras.vmas import BENCHMARL, Scenario
 from novelty_envs.stepping import random_actions
 from rllib_novelty import InputError, dry_run
 
@@ -108,3 +110,33 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "vmas", None)
     with pytest.raises(InputError, match="Install the extra `vmas`"):
         dry_run("vmas/balance")
+
+
+def test_every_scenario_of_vmas_is_taken_and_has_benchmarls_time_limit():
+    import vmas
+
+    limits = dict.fromkeys(["ball_passage", "football", "joint_passage", "joint_passage_size", "passage"], 500)
+    for scenario in [*vmas.scenarios, *vmas.mpe_scenarios, *vmas.debug_scenarios]:
+        env = Scenario(2, scenario, **BENCHMARL.get(scenario, {}))
+        assert env._env.max_steps == (limits | {"multi_give_way": 200}).get(scenario, 100)
+        assert np.shape(env.step(batch_space(env.single_action_space, 2).sample())[1])[1:] == (2,)
+
+
+@pytest.mark.parametrize("scenario", ["wheel", "asym_joint"])
+def test_vmas_trains_with_rewards_in_a_column_and_with_noisy_observations(build, scenario):
+    row = build(env=f"vmas/{scenario}", **TINY | {"env_config.max_steps": 5}).train()["figures"]
+    assert row["episodes"] == 6 and np.isfinite(row["return_mean"])
+
+
+def test_every_agent_of_a_robot_sees_its_whole_state_as_in_harl():
+    env = load_task("mamujoco/HalfCheetah-2x3").batched([0])
+    np.testing.assert_allclose(env.observations[:, 0, :17], [env.global_state()[0]] * 2)
+
+
+def test_a_jaxmarl_task_that_counts_rounds_ends_by_its_time_limit():
+    task = load_task("jaxmarl/coin_game", {"num_inner_steps": 2, "num_outer_steps": 2})
+    env, outcomes = task.batched(range(7)), []
+    for _ in range(4):
+        env.step(np.zeros((2, 7), np.int32))
+        outcomes.append(env.outcomes[0])
+    assert outcomes == [RUNNING] * 3 + [TIME_LIMIT]

@@ -126,7 +126,7 @@ class Clocks(VectorEnv):
         ({"does": "SameStep", "declares": "SameStep"}, "must have `final_obs`"),
         ({"does": "Disabled"}, "does not start a new one"),
         ({"does": "NextStep", "blind": True}, "do not show how it restarts"),
-        ({"does": "resets all", "declares": "Disabled"}, "restarts every copy"),
+        ({"does": "resets all", "declares": "Disabled"}, "seems to ignore options"),
         ({"does": "NextStep", "mask": [-1e9, 0]}, "should be 2 zeros and ones"),
         ({"does": "NextStep", "mask": [1, 0, 1]}, "should be 2 zeros and ones"),
         ({"does": "NextStep", "mask": [0, 0]}, "allows no action"),

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import torch
 import tree
 
 import rllib_novelty
@@ -107,8 +108,13 @@ def random_batches(seed, observations, lengths=(7, 1, 12, 9), num_envs=3, end_ch
 
 
 def all_finite(row):
-    """A first hit is blank until there is one, and so is the explained variance until the targets vary."""
-    return np.isfinite([value for name, value in row.items() if not re.search("first_|explained", name)]).all()
+    """A first hit is blank until there is one, and so is the explained variance until the targets vary.
+
+    Only the first row has the untrained policy's evaluation.
+    """
+    return np.isfinite(
+        [value for name, value in row.items() if not re.search("first_|explained|untrained/", name)]
+    ).all()
 
 
 def train_once(algorithm):
@@ -138,3 +144,14 @@ def without_twins(*files):
         yield
     finally:
         fast_path.switched_off.difference_update(files)
+
+
+def chances_of(policy, agent, rows):
+    """A loaded policy's action probabilities [time, action] along one episode's `rows`."""
+    actors, carried, found = policy.actors, policy.actors.carried(1), []
+    for row in rows:
+        seen = np.tile(row, (policy.env.num_agents, 1, 1))
+        outputs = actors.outputs(seen, np.zeros(seen.shape[:2], bool), carried)[agent]
+        masks = torch.tensor(row[None, policy.env.mask_columns])
+        found.append(actors.policies[agent].distribution.expected(torch.tensor(outputs), masks)[0].numpy())
+    return np.array(found)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import create_empty_array
 
 from novelty_envs.documents import InputError, nearest
 from novelty_envs.extras.package import imported
@@ -44,6 +45,13 @@ def _in_gymnasiums_terms(space: Any) -> spaces.Space:
     return spaces.Box(np.full(space.shape, space.low, np.float32), np.full(space.shape, space.high, np.float32))
 
 
+def _time_limit(env: Any) -> float:
+    """Most tasks call it `max_steps`. STORM and the coin game play rounds, and MABrax has `episode_length`."""
+    if hasattr(env, "num_outer_steps"):
+        return env.num_inner_steps * env.num_outer_steps
+    return getattr(env, "max_steps", getattr(env, "episode_length", math.inf))
+
+
 class _Compiled:
     """A task's functions for many copies at once. Whatever is by agent is a tuple."""
 
@@ -51,7 +59,7 @@ class _Compiled:
         self.jax = jax = imported("jax", extra="jaxmarl")
         self.name = name
         self._env = env = _make(name, json.loads(options))
-        self.longest = getattr(env, "max_steps", math.inf)
+        self.longest = _time_limit(env)
         self.actions = spaces.Tuple(_in_gymnasiums_terms(env.action_space(agent)) for agent in env.agents)
         self.start, self.restart, self.step = (
             jax.jit(jax.vmap(function)) for function in (self._start, self._restart, self._step)
@@ -104,7 +112,10 @@ _compiled = functools.cache(_Compiled)
 
 
 class Copies(VectorEnv):
-    """Each agent gets its own reward. JaxMARL has one flag for an end, which at `max_steps` is a time limit."""
+    """Each agent gets its own reward.
+
+    JaxMARL has one flag for an end, which at the task's last step is a time limit.
+    """
 
     metadata = {"autoreset_mode": AutoresetMode.DISABLED, "reward": "individual"}
 
@@ -112,6 +123,10 @@ class Copies(VectorEnv):
         self.num_envs, self._task = num_envs, _compiled(task, json.dumps(options, sort_keys=True))
         self.single_observation_space, self.single_action_space = self._task.observations, self._task.actions
         self._lengths = np.zeros(num_envs, int)
+        # JAX compiles each function at its first call, which would otherwise count as time in training.
+        self.reset()
+        self.step(create_empty_array(self.single_action_space, num_envs))
+        self.reset(options={"reset_mask": np.ones(num_envs, bool)})
 
     def _looked_at(self) -> tuple[tuple, dict]:
         observations, self._more = self._task.jax.device_get(self._now[2])

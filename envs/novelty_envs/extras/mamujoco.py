@@ -3,6 +3,8 @@
 import logging
 from typing import Any, Literal
 
+from pettingzoo.utils import BaseParallelWrapper
+
 from novelty_envs.documents import InputError
 from novelty_envs.extras.package import imported
 from novelty_envs.family import Family, Request, malformed_id
@@ -26,14 +28,30 @@ STANDARD = [
 log = logging.getLogger(__name__)
 
 
+class WholeState(BaseParallelWrapper):
+    """Every agent observes the robot's state, as in HARL. The package's own option for that joins the agents."""
+
+    def observation_space(self, agent: str) -> Any:
+        return self.env.single_agent_env.observation_space
+
+    def reset(self, seed: int | None = None, options: dict | None = None) -> Any:
+        observations, infos = self.env.reset(seed=seed, options=options)
+        return dict.fromkeys(observations, self.env.state()), infos
+
+    def step(self, actions: dict) -> Any:
+        observations, *others = self.env.step(actions)
+        return dict.fromkeys(observations, self.env.state()), *others
+
+
 def make(scenario: str, agent_conf: str, **options: Any) -> Any:
     package = imported("gymnasium_robotics.envs.multiagent_mujoco.mamujoco_v1", extra="mamujoco")
     # MuJoCo would print its notes on the robots' files for each copy, and write them to a file in this folder.
     imported("mujoco", extra="mamujoco").set_mju_user_warning(log.debug)
     try:
-        return package.parallel_env(scenario, agent_conf, **{"render_mode": "rgb_array"} | options)
+        env = package.parallel_env(scenario, agent_conf, **{"render_mode": "rgb_array"} | options)
     except NotImplementedError:
         raise InputError(f"MaMuJoCo has no robot called {scenario}") from None
+    return env if "agent_obsk" in options else WholeState(env)
 
 
 class MaMuJoCo(Outside):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
+import tree
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 
@@ -15,10 +16,22 @@ from novelty_envs.outside.adapter import Adapter
 from novelty_envs.outside.family import OUTSIDE
 from novelty_envs.outside.task import Outside
 
-# BenchMARL's settings for two, where they are not the scenario's own.
-STANDARD: dict[str, dict[str, Any]] = {
+# BenchMARL's settings (benchmarl/conf/task/vmas/), where they are not the scenario's own and 100 steps.
+BENCHMARL: dict[str, dict[str, Any]] = {
     "balance": {"n_agents": 4},
+    "ball_passage": {"max_steps": 500},
+    "discovery": {"shared_reward": True},
+    "dispersion": {"share_reward": True, "food_radius": 0.02},
+    "football": {"max_steps": 500},
+    "joint_passage": {"max_steps": 500},
+    "joint_passage_size": {"max_steps": 500},
+    "multi_give_way": {"max_steps": 200},
     "navigation": {"n_agents": 3, "shared_rew": False},
+    "passage": {"max_steps": 500, "shared_reward": True},
+    "sampling": {"shared_rew": False},
+    "wheel": {"line_length": 1},
+    "wind_flocking": {"horizon": 100, "wind": 0, "desired_vel": 0.4}
+    | {"observe_pos": False, "observe_rel_pos": True, "observe_rel_vel": True},
 }
 
 
@@ -50,17 +63,23 @@ class Scenario(VectorEnv):
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[tuple, dict]:
         with self._drawing_alone():
             if options is None or options["reset_mask"].all():
-                return _as_arrays(self._env.reset(seed=seed)), {}
-            *others, last = np.flatnonzero(options["reset_mask"]).tolist()
+                self._seen = _as_arrays(self._env.reset(seed=seed))
+                return self._seen, {}
+            *others, last = np.flatnonzero(which := options["reset_mask"]).tolist()
             for index in others:
                 self._env.reset_at(index, return_observations=False)
-            return _as_arrays(self._env.reset_at(last)), {}
+            fresh = _as_arrays(self._env.reset_at(last))
+        # VMAS draws the noise in the other copies' observations anew.
+        self._seen = tree.map_structure(lambda new, old: np.where(which, new.T, old.T).T, fresh, self._seen)
+        return self._seen, {}
 
     def step(self, actions: Any) -> Any:
         with self._drawing_alone():
-            *results, infos = self._env.step(list(actions))
+            observations, rewards, *flags, infos = self._env.step(list(actions))
+        rewards = [own.reshape(self.num_envs) for own in rewards]  # some scenarios give a column
         by_key = {key: _as_arrays([own[key] for own in infos if key in own]) for own in infos for key in own}
-        return *map(_as_arrays, results), by_key
+        self._seen = _as_arrays(observations)
+        return self._seen, *map(_as_arrays, (rewards, *flags)), by_key
 
     def render(self) -> Any:
         return [self._env.render(mode="rgb_array")]
@@ -89,7 +108,8 @@ def _load(request: Request) -> Outside | None:
     if not VMAS.has_name(request.name):
         return None
     scenario = request.name.partition("/")[2].lower()
-    keys = {"scenario": scenario} | STANDARD.get(scenario, {}) | dict(request.env_config)
+    published = BENCHMARL.get(scenario, {}) if request.env_config.get("benchmarl", True) else {}
+    keys = {"scenario": scenario} | published | dict(request.without("benchmarl").env_config)
     return Vmas.probe(f"{__name__}:Scenario", keys, request.adapter or Adapter())
 
 
@@ -97,7 +117,7 @@ VMAS = Family(
     "vmas",
     Vmas,
     _load,
-    names=lambda: [f"vmas/{scenario}" for scenario in STANDARD],
+    names=lambda: [f"vmas/{scenario}" for scenario in BENCHMARL],
     defaults=OUTSIDE.defaults,
     # A call of its `step` costs much the same for any number of environments.
     robust_defaults={"ppo.num_envs": 512, "ppo.rollout_length": 32, "ppo.epochs": 4},

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from gymnasium import spaces
 
+from novelty_envs.boxes import from_standard_units
 from novelty_envs.documents import Document, InputError
 
-WIDEST_SCALED = 1e4  # wider bounds stand for "unknown", and scaling by them would flatten the values
+WIDEST_SCALED = 1e4  # of an observation, and of an action under `adapter.raw_actions`. Wider bounds mean "unknown"
+LARGEST_BOUND = 1e18  # of an action. A larger one, such as the largest float, stands for none
 
 
 class ActionArray(Document):
-    """A `MultiDiscrete` or a `Box`. Its lists have an entry for each number of an action."""
+    """A `MultiDiscrete`, a `MultiBinary` or a `Box`. Its lists have an entry for each number of an action."""
 
     shape: list[int]
     dtype: str
@@ -22,10 +24,12 @@ class ActionArray(Document):
 
     @classmethod
     def of(cls, name: Any, space: Any) -> Self:
+        if isinstance(space, spaces.MultiBinary):
+            space = spaces.MultiDiscrete(np.full(space.shape, 2), dtype=np.int8)
         if not isinstance(space, spaces.Box | spaces.MultiDiscrete):
             raise InputError(
-                f"{name} has {type(space).__name__} actions. Use Discrete, MultiDiscrete or Box, "
-                "or else `add_novelty` with stock PPO"
+                f"{name} has {type(space).__name__} actions. Give it one Discrete, MultiDiscrete, MultiBinary or "
+                "Box"
             )
         kind = {"shape": space.shape, "dtype": str(space.dtype)}
         if isinstance(space, spaces.MultiDiscrete):
@@ -36,6 +40,11 @@ class ActionArray(Document):
             [float(end) if np.isfinite(end) else None for end in ends.ravel()] for ends in (space.low, space.high)
         )
         return cls.model_validate(kind | {"low": low, "high": high})
+
+    @property
+    def size(self) -> int:
+        """Of an action as a vector, which has a one-hot for each choice."""
+        return sum(self.choices) + len(self.high)
 
 
 class _Own(NamedTuple):
@@ -53,7 +62,9 @@ class TeamActions:
     """If all agents' spaces are `Discrete`, an action is a whole number. Else it is a vector with a one-hot for
     each choice and then the reals, wide enough for every agent, whose mask says which columns are its own."""
 
-    def __init__(self, agents: Sequence[Any]) -> None:
+    def __init__(self, agents: Sequence[Any], are_raw: bool = False) -> None:
+        """`are_raw` is `adapter.raw_actions`."""
+        self._are_raw = are_raw
         self.are_vectors = any(agent.actions for agent in agents)
         self._first = np.array([[agent.first_action] for agent in agents])
         arrays = [
@@ -103,15 +114,22 @@ class TeamActions:
         return [self.in_its_space(agent, own) for agent, own in enumerate(actions)]
 
     def in_its_space(self, agent: int, actions: np.ndarray) -> np.ndarray:
-        """From [env, ...]. A real is clipped, and scaled so that -1 and 1 are its bounds if those are usable."""
+        """From the policy's actions [env, ...], whose reals are in standard units."""
         own = self._team[agent]
         if not self.are_vectors:
             return actions + self._first[agent]
         if own.choices:
             values = np.column_stack([actions[:, columns].argmax(axis=1) for columns in own.choices]) + own.low
         else:
-            is_scaled = own.high < own.low + WIDEST_SCALED
-            low, high = np.where(is_scaled, own.low, -1), np.where(is_scaled, own.high, 1)
-            values = np.clip((low + high) / 2 + (high - low) / 2 * actions[:, own.reals], own.low, own.high)
+            values = self._in_its_box(own, actions[:, own.reals])
         values = values if own.dtype.kind == "f" else np.rint(values)
         return values.astype(own.dtype).reshape(len(values), *own.shape)
+
+    def _in_its_box(self, own: _Own, reals: np.ndarray) -> np.ndarray:
+        limits: Any = np.finfo(own.dtype) if own.dtype.kind == "f" else np.iinfo(own.dtype)
+        largest = min(float(limits.max), LARGEST_BOUND) if own.dtype.itemsize >= 4 else np.inf
+        low, high = np.where(own.low > -largest, own.low, -np.inf), np.where(own.high < largest, own.high, np.inf)
+        values = from_standard_units(reals, low, high)
+        if self._are_raw:
+            values = np.where(own.high < own.low + WIDEST_SCALED, values, reals)
+        return values.clip(own.low, own.high).clip(float(limits.min), min(float(limits.max), largest))

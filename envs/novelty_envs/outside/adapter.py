@@ -23,7 +23,7 @@ class Step(NamedTuple):
     terminated: Mapping
     truncated: Mapping
     infos: Mapping
-    team_return: float  # the mean over all possible agents
+    team_return: float  # the mean over the agents that have taken part
     env: Any
     is_over: bool = False
     has_terminated: bool = False  # it is over, and not by a time limit
@@ -62,6 +62,9 @@ class Adapter(Document):
     pays_departed: bool = False
     #: Read a foraging, warehouse or particle id as any environment of yours, with no score and no state.
     generic: bool = False
+    #: A `Box` with a missing bound, or bounds 10,000 or more apart, gets the policy's numbers unscaled, and
+    #: clipped.
+    raw_actions: bool = False
     max_steps: Whole = Field(10_000, ge=1, le=MAX_STEPS)  #: Where an episode is cut if it has not ended.
 
     @property

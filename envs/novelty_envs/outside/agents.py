@@ -59,11 +59,12 @@ class Agent(Document):
         if not isinstance(name, str | int | np.integer):
             raise InputError(f"an agent's name must be a string or an integer, got {name!r}")
         actions = None if isinstance(action_space, spaces.Discrete) else ActionArray.of(name, action_space)
+        num_actions = actions.size if actions else int(action_space.n)
         leaves = list(_leaves(observation_space, []))
         size = sum(part.size for part, _, _ in leaves)
         for what, count, limit in (
             ("numbers in an observation", size, MAX_OBSERVATION),
-            ("actions", spaces.flatdim(action_space), MAX_ACTIONS),
+            ("actions", num_actions, MAX_ACTIONS),
         ):
             if not 0 < count <= limit:
                 raise InputError(f"{name} has {count:,} {what}, and the limit is {limit:,}")
@@ -75,7 +76,7 @@ class Agent(Document):
             parts=[part for part, _, _ in leaves],
             scale=(2 / (high - low)).tolist(),
             shift=(-(high + low) / (high - low)).tolist(),
-            num_actions=spaces.flatdim(action_space),
+            num_actions=num_actions,
             first_action=0 if actions else int(action_space.start),
             actions=actions,
         )

@@ -49,6 +49,8 @@ class Reader(BatchedEnv):
 
         # Who acts next; who has acted in this episode and has left since; and of those, who left without a flag.
         self._acting, self._departed, self._unflagged = np.zeros((3, *shape), bool)
+        self._took_part = np.zeros(shape, bool)  # it has acted in this episode, or has been rewarded
+        self.team_sizes: np.ndarray = np.ones(len(seeds), np.int64)
         # What is sent for those who do not act, where a source needs an action from all.
         self._idle_actions = rows.actions.first_allowed(np.repeat(rows.actions.everything[:, None], len(seeds), 1))
         self._episodes, self._lengths = np.zeros((2, len(seeds)), np.int64)  # that have started; of the running one
@@ -70,7 +72,7 @@ class Reader(BatchedEnv):
                 self._episodes += which
                 for array in (self.outcomes, self.milestones_reached, self._lengths, self._paid, self._rounding):
                     array[which] = 0
-                self._departed[:, which] = self._unflagged[:, which] = False
+                self._departed[:, which] = self._unflagged[:, which] = self._took_part[:, which] = False
                 self._infos.values[:, which] = np.nan
                 if not results.listed[:, which].any(axis=0).all():
                     raise InputError("reset left no agent to act")
@@ -113,6 +115,8 @@ class Reader(BatchedEnv):
                 "was paid after it had left the episode, and could not learn from that. "
                 "Set adapter.pays_departed to credit such rewards to its last step",
             )
+        self._took_part |= self._acting | (sizes > 0)
+        self.team_sizes[:] = np.maximum(self._took_part.sum(axis=0), 1)
         self._paid += self.rewards.sum(axis=0)
         of_the_sum = np.abs(self._paid) * (self._paid % 1 != 0) * FLOAT64_ERROR
         self._rounding += (sizes * self._results.precision / 2 + (sizes > 0) * of_the_sum).sum(axis=0)
@@ -179,17 +183,17 @@ class Reader(BatchedEnv):
 
     def _read_infos(self, is_restarting: np.ndarray, has_terminated: np.ndarray) -> None:
         """Logs the numbers that `adapter.infos` names, and asks the checkpoints and the condition for success."""
-        is_over, team_size = (self.outcomes != RUNNING) & ~is_restarting, len(self.rewards)
+        is_over = (self.outcomes != RUNNING) & ~is_restarting
         for index in np.flatnonzero(~is_restarting).tolist() if self._infos.keys else ():
             self._infos.add(index, self.source.infos(index), is_over[index])
         for index in np.flatnonzero(~is_restarting if self._judge.has_milestones else is_over).tolist():
             step = Step(
                 *self.source.returned(index),
-                team_return=float(self._paid[index]) / team_size,
+                team_return=float(self._paid[index] / self.team_sizes[index]),
                 env=self.source.env(index),
                 is_over=bool(is_over[index]),
                 has_terminated=bool(has_terminated[index]),
-                rounding=float(self._rounding[index]) / team_size,
+                rounding=float(self._rounding[index] / self.team_sizes[index]),
             )
             self.milestones_reached[index] = self._judge.milestones(step, int(self.milestones_reached[index]))
             if step.is_over and self._judge.has_succeeded(step):

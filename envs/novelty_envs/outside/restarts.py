@@ -15,6 +15,7 @@ from novelty_envs.stepping import random_actions, stepping
 COPIES, RESETS = 7, 8  # that are tried, and how often they are reset to see what their starts have in common
 ENDS, LONGEST = 14, 2000  # play stops after so many episodes, or so many steps
 STEPS_BEFORE_A_RESET = 2
+FAR = 0.5  # of the mean distance from an observation to a start
 DECLARE = 'Set metadata["autoreset_mode"] to the AutoresetMode that it keeps to'
 
 
@@ -60,7 +61,7 @@ class _Starts:
         for seed in range(RESETS):
             env.reset(seed=seed * COPIES)
         starts = np.vstack([call.seen for call in env.calls])
-        self._start, self._is_fixed = starts[0], (starts == starts[0]).all(axis=0)
+        self.seen, self._start, self._is_fixed = starts, starts[0], (starts == starts[0]).all(axis=0)
 
     def include(self, seen: np.ndarray) -> np.ndarray:
         return (seen == self._start)[..., self._is_fixed].all(axis=-1)
@@ -99,10 +100,13 @@ def refuse_unclear_restarts(name: str, env: Any, rows: Rows) -> None:
 
 
 def _refuse_if_others_restart(before: np.ndarray, after: np.ndarray, starts: _Starts) -> None:
-    if starts.include(after).all() and (before != after).any():
+    """Noise changes an observation too, but by less than a new start would."""
+    is_far = np.abs(after - before).mean() > FAR * np.abs(starts.seen[:, None] - before).mean()
+    if starts.include(after).all() and (is_far or not starts.include(before).all()):
         raise InputError(
-            "its `reset` ignores options['reset_mask'], and restarts every copy. With AutoresetMode.DISABLED "
-            "it must restart only those"
+            "its `reset` seems to ignore options['reset_mask']: the other copies' observations look like new "
+            "starts too. With AutoresetMode.DISABLED it must restart only those, and return the others' "
+            "observations again"
         )
 
 

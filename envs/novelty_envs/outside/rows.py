@@ -48,7 +48,7 @@ class Rows:
             np.where(self._needs_float64, neutral, factor).astype(np.float32)
             for neutral, factor in ((1, self._scale), (0, self._shift))
         )
-        self.actions = TeamActions(agents)
+        self.actions = TeamActions(agents, adapter.raw_actions)
         num_actions, ones = self.actions.size, np.ones(size, np.float32)
         self._view_start = size + num_actions
         self._mask_columns = [  # a slice is faster, and serves wherever there are no gaps
