@@ -9,6 +9,7 @@ from ray.rllib.callbacks.utils import make_callback
 from ray.rllib.utils import force_list
 from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
 
+from novelty_envs.compiling import compile_times
 from rllib_novelty.bonuses.steps import State
 from rllib_novelty.connectors.columns import Batch
 from rllib_novelty.policies.actors import Actors
@@ -38,8 +39,15 @@ class ArrayEnvRunner:
             own_seeds = seeds[self._share].tolist()
             return Sampler(trial.task(), self._actors, own_seeds, trial.common.rollout_length, trial.needs_state)
 
-    def sample(self, iteration: int, weights: State, lacking: float) -> tuple[Batch, Any]:
-        """The batch, and what the user's callbacks have logged. `lacking` is the learner's `lacking_wins`."""
+    def start(self) -> None:
+        """Builds the environments, if that is still to do."""
+        _ = self._sampler
+
+    def sample(self, iteration: int, weights: State, lacking: float) -> tuple[Batch, Any, float]:
+        """The batch, what the user's callbacks have logged, and the seconds that went to compiling.
+
+        `lacking` is the learner's `lacking_wins`.
+        """
         self._actors.load(weights, iteration * self._trial.batch_steps)
         rng, common = generator(self._trial.seed, Stream.ACTIONS, iteration), self._trial.common
         uniforms = self._actors.uniforms(rng, common.rollout_length, common.num_envs)
@@ -47,13 +55,13 @@ class ArrayEnvRunner:
         if lacking and uniforms.ndim == 3:  # each action is one choice
             rng = generator(self._trial.seed, Stream.EXPLORING, iteration)
             uniforms, scouts = explored(uniforms, self._trial.ppo, lacking, rng)
-        with trial_globals(self._trial, Stream.ACTIONS, iteration, self._share.start):
+        with trial_globals(self._trial, Stream.ACTIONS, iteration, self._share.start), compile_times() as compiling:
             batch = self._sampler.sample(
                 np.ascontiguousarray(uniforms[:, :, self._share]), scouts[..., self._share]
             )
         arguments = {"env_runner": self, "metrics_logger": self.metrics, "samples": batch}
         make_callback("on_sample_end", self._callbacks, self.config.callbacks_on_sample_end, kwargs=arguments)
-        return batch, self.metrics.reduce()
+        return batch, self.metrics.reduce(), sum(compiling)
 
     def get_state(self) -> State:
         return self._sampler.get_state()

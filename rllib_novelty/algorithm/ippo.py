@@ -18,6 +18,7 @@ from ray.rllib.utils.checkpoints import Checkpointable
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, EVALUATION_RESULTS
 from ray.tune import Trainable
 
+from novelty_envs.compiling import compile_times
 from novelty_envs.documents import InputError
 from novelty_envs.parallel import spaces_of
 from rllib_novelty.algorithm.config import IPPOConfig
@@ -81,20 +82,23 @@ class IPPO(Algorithm):
 
     def step(self) -> dict[str, Any]:
         """One iteration. `log_result` then hands the result to the user's callbacks."""
+        untrained = self._evaluate_untrained()
+        if not self.last_batch:
+            self.runners.start()
         start, self.last_batch = time.perf_counter(), {}  # so that two batches are never in memory at once
         batch = self.sample()
-        with trial_globals(self.trial, Stream.LEARNING, self.batches):
+        with trial_globals(self.trial, Stream.LEARNING, self.batches), compile_times() as compiling:
             batch = self.connectors(batch, self.learner.modules, self.metrics)
             losses = self.learner.learn_from(batch)
-        self.last_batch, self.last_losses = batch, losses
-        self.batches, self.seconds = self.batches + 1, self.seconds + time.perf_counter() - start
+        self.seconds += time.perf_counter() - start - batch["compile_seconds"] - sum(compiling)
+        self.last_batch, self.last_losses, self.batches = batch, losses, self.batches + 1
 
         result = self.metrics.compile()
         for callback in (self.team_metrics, self.diagnostics, self.warnings):
             callback.on_train_result(algorithm=self, metrics_logger=self.metrics, result=result)
         self._streak.add(result[ROW]["success_rate"], result[ROW][OLDEST_EPISODE])
         if self.trial.evaluation.every:
-            result[ROW] |= dict.fromkeys(evaluation.METRICS, math.nan)
+            result[ROW] |= dict.fromkeys(evaluation.METRICS + evaluation.UNTRAINED, math.nan) | untrained
         if self.finished and not self.trial.evaluation.every:
             length = float(batch["episode_length"].max())
             result[ROW] |= evaluation.final_evaluation(
@@ -121,12 +125,20 @@ class IPPO(Algorithm):
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Plays `evaluation.episodes` episodes with sampled actions, and as many with the likeliest ones."""
         self._call_back("on_evaluate_start", metrics_logger=self.metrics)
-        metrics = evaluation.evaluate(self.trial, self._actors(), self.batches, self._is_judged)
+        halves = evaluation.both_halves(self.trial, self._actors(), self.batches)
+        metrics = evaluation.metrics_of(halves, self._is_judged)
         sampled = {name.removeprefix("evaluation/"): value for name, value in metrics.items()}
-        sampled["episodes"] = self.trial.evaluation.episodes
-        result = {ROW: metrics, ENV_RUNNER_RESULTS: in_rllibs_words(sampled, self.description)}
+        team_return = float(np.mean(halves[0].returns * halves[0].team_sizes))
+        result = {ROW: metrics, ENV_RUNNER_RESULTS: in_rllibs_words(sampled, team_return)}
         self._call_back("on_evaluate_end", metrics_logger=self.metrics, evaluation_metrics=result)
         return result
+
+    def _evaluate_untrained(self) -> dict[str, float]:
+        """A curve of evaluations starts at step 0."""
+        if self.batches or not self.trial.evaluation.every:
+            return {}
+        scores = evaluation.evaluate(self.trial, self._actors(), 0, judged=False).values()
+        return dict(zip(evaluation.UNTRAINED, scores, strict=False))
 
     def _actors(self, env_steps: int | None = None) -> Actors:
         """With the learner's present weights. With `env_steps` they explore as training does then."""

@@ -31,11 +31,15 @@ class Runners:
             shares = itertools.pairwise(num_envs * index // count for index in range(count + 1))
             self._remote = [remote.remote(config, slice(*share), index) for index, share in enumerate(shares, 1)]
 
+    def start(self) -> None:
+        """Returns once every process is up and has its environments."""
+        self._on_each("start")
+
     def sample(self, iteration: int, weights: State, lacking: float) -> tuple[Batch, list[Any]]:
         """The batch, and what each runner's callbacks have logged."""
-        parts, metrics = zip(*self._on_each("sample", iteration, weights, lacking), strict=True)
+        parts, metrics, compiling = zip(*self._on_each("sample", iteration, weights, lacking), strict=True)
         batch = join(parts)
-        batch["env_steps"] = iteration * self._batch_steps
+        batch["env_steps"], batch["compile_seconds"] = iteration * self._batch_steps, max(compiling)
         return batch, list(metrics)
 
     def get_state(self) -> State:

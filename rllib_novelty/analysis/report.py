@@ -21,14 +21,16 @@ from rllib_novelty.analysis.figures import curves, heatmaps
 from rllib_novelty.analysis.figures.curves import BANDS, Drawing
 from rllib_novelty.analysis.figures.sheets import COLUMN, STYLE, looks_of
 from rllib_novelty.analysis.reading.folders import opened_runs
-from rllib_novelty.analysis.reading.group import Group, panels
+from rllib_novelty.analysis.reading.group import Group, methods_by_task, panels
 from rllib_novelty.analysis.reading.grouping import group_runs
 from rllib_novelty.analysis.reading.tuning import Tuning, tuned
 from rllib_novelty.analysis.report_folder import EXPORT, PAGE, write_files
 from rllib_novelty.analysis.statistics.aggregates import scale_of
 from rllib_novelty.analysis.tables import across_tasks as across_tables
 from rllib_novelty.analysis.tables import by_task, formats, overview
+from rllib_novelty.analysis.tables.captions import captions
 from rllib_novelty.analysis.tables.marl_eval import marl_eval
+from rllib_novelty.runs.files import refuse_links
 
 MAX_DETAILED = 36  # groups that get the diagnostic figures
 
@@ -45,6 +47,8 @@ CURVES: dict[str, Plot] = {
     "greedy-return": curves.greedy_returns,
     "greedy-success": curves.greedy_successes,
     "infos": curves.info_figures,
+}
+ACROSS_TASKS: dict[str, Plot] = {
     "aggregate": across_figures.aggregate_figure,
     "profile": across_figures.profile_figure,
     "improvement": across_figures.improvement_figure,
@@ -66,7 +70,8 @@ TABLES: dict[str, Callable[[Sequence[Group]], pd.DataFrame]] = {
         by_task.settings,
         by_task.runs,
     )
-} | {
+}
+TABLES_OF_TASKS: dict[str, Callable[[Sequence[Group]], pd.DataFrame]] = {
     "overview": overview.overview_table,
     "overview-by-task": overview.overview_by_task_table,
     "scores": across_tables.scores_table,
@@ -88,26 +93,34 @@ def _add_figures(name: str, figures: Iterator[Figure], files: dict[str, bytes]) 
     return embedded
 
 
-def _add_table(name: str, table: pd.DataFrame, files: dict[str, bytes]) -> list[list[str]]:
+def _add_table(name: str, table: pd.DataFrame, caption: str, files: dict[str, bytes]) -> list[list[str]]:
     """Adds it to `files`, and returns its cells."""
     if table.empty:
         return []
     for suffix, write in formats.FORMATS.items():
-        files[f"tables/{name}.{suffix}"] = write(table).encode()
+        files[f"tables/{name}.{suffix}"] = write(table, caption).encode()
     return formats.cells(table)
 
 
 def _files_of(groups: list[Group], unreadable: list[str], drawing: Drawing, tuning: Tuning) -> dict[str, bytes]:
     """The report's files, by their path inside its folder."""
     files: dict[str, bytes] = {}
+    tasks = methods_by_task(groups)
     with matplotlib.rc_context(STYLE):
         figures = {name: _add_figures(name, plot(groups, drawing), files) for name, plot in CURVES.items()}
         for name, plot in DETAILS.items():
             figures[name] = _add_figures(name, plot(groups[:MAX_DETAILED], drawing), files)
+        of_methods = dataclasses.replace(drawing, looks=looks_of([method.label for method in tasks]))
+        for name, plot in ACROSS_TASKS.items():
+            figures[name] = _add_figures(name, plot(tasks, of_methods), files)
+    export, exported = marl_eval(tasks)
+    tables = {name: table(groups) for name, table in TABLES.items()} | {"tuning": tuning.table, "export": exported}
+    tables |= {name: table(tasks) for name, table in TABLES_OF_TASKS.items()}
+    texts = captions(groups, tasks, unreadable)
     content: dict[str, Any] = {
         "figures": figures,
-        "tables": {name: _add_table(name, table(groups), files) for name, table in TABLES.items()}
-        | {"tuning": _add_table("tuning", tuning.table, files)},
+        "captions": texts,
+        "tables": {name: _add_table(name, table, texts.get(name, ""), files) for name, table in tables.items()},
         "tuned_on": tuning.seeds,
         "diagnoses": {
             title: {group.label: diagnose(group) for group in panel} for title, panel in panels(groups).items()
@@ -121,7 +134,11 @@ def _files_of(groups: list[Group], unreadable: list[str], drawing: Drawing, tuni
         "band": BANDS[drawing.band],
         "max_detailed": MAX_DETAILED,
     }
-    files[EXPORT] = json.dumps(marl_eval(groups), indent=1).encode()
+    files[EXPORT] = json.dumps(export, indent=1).encode()
+    if others := formats.beyond_pdflatex(
+        "".join(content.decode() for name, content in files.items() if name.endswith(".tex"))
+    ):
+        log.warning("The LaTeX tables need XeLaTeX or LuaLaTeX, and a font that has these characters: %s.", others)
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     files[PAGE] = pages.get_template("report.html.jinja").render(content).encode()
     return files
@@ -164,6 +181,7 @@ def report(
     with opened_runs(folders, labels, for_report=True) as (runs, unreadable):
         if out is None:
             out = Path(folders[0], "report") if len(folders) == 1 and "://" not in str(folders[0]) else "report"
+            refuse_links(Path(out).expanduser())
         compare = [compare] if isinstance(compare, str) else compare
         tuning = tuned(runs, tune_on, compare, greedy)
         groups = group_runs(tuning.runs, compare, greedy, tuning.keys)

@@ -8,7 +8,7 @@ from pathlib import Path
 import filelock
 
 from novelty_envs.documents import InputError
-from rllib_novelty.runs.files import replace
+from rllib_novelty.runs.files import refuse_links, replace
 
 PAGE, EXPORT = "report.html", "marl-eval.json"
 MANIFEST, LOCK = ".report-files.json", ".report-lock"
@@ -46,6 +46,8 @@ def _write_manifest(out: Path, manifest: Manifest) -> None:
 
 def write_files(out: Path, files: dict[str, bytes]) -> None:
     """`files` are contents by their path inside `out`. If one of a user's is in the way, nothing is written."""
+    refuse_links(*(out / name for name in (PAGE, EXPORT, MANIFEST, LOCK, "tables", "figures")))
+    refuse_links(*out.glob("tables/*"), *out.glob("figures/*"))
     out.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(out / LOCK):
         earlier, new = _read_manifest(out), {(name, _digest(content)) for name, content in files.items()}

@@ -7,7 +7,7 @@ import numpy as np
 from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS
 
-from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, Description
+from novelty_envs.batched import ABORTED, RUNNING, SUCCESS
 from rllib_novelty.connectors import columns
 from rllib_novelty.connectors.columns import Batch
 from rllib_novelty.runs.solving import OLDEST_EPISODE
@@ -24,10 +24,10 @@ def ended_episodes(batch: Batch) -> np.ndarray:
     return np.flatnonzero((batch["outcomes"] != RUNNING) & (batch["outcomes"] != ABORTED) & ~batch["scouting"])
 
 
-def in_rllibs_words(metrics: dict[str, float], env: Description) -> dict[str, float]:
-    """RLlib's return of an episode is the sum over its agents, where ours is their mean."""
+def in_rllibs_words(metrics: dict[str, float], team_return: float) -> dict[str, float]:
+    """RLlib's return of an episode is the `team_return`, the sum over its agents, where ours is their mean."""
     return {
-        "episode_return_mean": metrics["return_mean"] * env.num_agents,
+        "episode_return_mean": team_return,
         "episode_len_mean": metrics["episode_length"],
         "num_episodes": metrics["episodes"],
         "success_rate": metrics["success_rate"],
@@ -65,4 +65,5 @@ class TeamMetrics(RLlibCallback):
         result[ROW] = metrics
         result["timesteps_total"] = result["num_env_steps_sampled_lifetime"] = metrics["env_steps"]
         sampled = result.setdefault(ENV_RUNNER_RESULTS, {})
-        sampled |= in_rllibs_words(metrics, env) | {"num_env_steps_sampled_lifetime": metrics["env_steps"]}
+        team_return = mean(batch["episode_return"].take(ended) * batch["team_size"].take(ended))
+        sampled |= in_rllibs_words(metrics, team_return) | {"num_env_steps_sampled_lifetime": metrics["env_steps"]}

@@ -1,1 +1,1 @@
-"""`check`: what is wrong with an environment or a bonus, found without Ray."""
+"""`check`: what is wrong with an environment or a bonus, found without starting Ray."""

@@ -1,7 +1,6 @@
 """Trials of the estimators and of the bonus's scale, on steps that the team really took."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.runs.checkpoint import pack, unpack
 
 BATCHES, PATH = 4, 12
-Build = Callable[[], Any]  # gives an estimator, or a team's bonus, whose batches are `TeamSteps`
+Build = Callable[[], Estimator]
 
 
 def steps_of(play: Play, facts: Description, agent: int) -> Steps:
@@ -36,12 +35,11 @@ def batches_of(play: Play, facts: Description, config: TrialConfig) -> list[Step
     return [Steps.of(*parts) for parts in zip(*(np.split(array, BATCHES) for array in arrays), strict=True)]
 
 
-def _scores(estimator: Any, batches: list[Any]) -> np.ndarray:
+def _scores(estimator: Estimator, batches: list[Steps]) -> np.ndarray:
     scores = []
     for number, steps in enumerate(batches):
         with seeded_globals(number):  # as in a trial
-            scored = estimator.score(steps)
-            scores.append(scored[steps.valid] if isinstance(steps, Steps) else scored.ravel())
+            scores.append(estimator.score(steps)[steps.valid])
             estimator.learn(steps)
     return np.concatenate(scores)
 
@@ -50,12 +48,12 @@ def _is_close(one: np.ndarray, other: np.ndarray) -> bool:
     return np.allclose(one, other, rtol=1e-4, atol=1e-6)
 
 
-def check_seeding(build: Build, batches: list[Any]) -> None:
+def check_seeding(build: Build, batches: list[Steps]) -> None:
     if not _is_close(_scores(build(), batches), _scores(build(), batches)):
         raise InputError("the same seed and steps gave two different bonuses. Draw random numbers from `setup.rng`")
 
 
-def check_state(build: Build, batches: list[Any]) -> None:
+def check_state(build: Build, batches: list[Steps]) -> None:
     unbroken, resumed = build(), build()
     _scores(unbroken, batches[:2])
     resumed.set_state(unpack(pack(unbroken.get_state())))

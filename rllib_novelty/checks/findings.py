@@ -1,28 +1,27 @@
 """Runs every check once for each environment and estimator of an experiment."""
 
 import contextlib
-import functools
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from novelty_envs.documents import InputError
 from novelty_envs.global_seeds import seeded_globals
 from novelty_envs.outside.task import Outside
-from novelty_envs.user_code import is_reference, portable
-from rllib_novelty.bonuses.building import build_estimator, build_team_bonus
+from novelty_envs.user_code import portable
+from rllib_novelty.bonuses.building import build_estimator
 from rllib_novelty.bonuses.steps import Estimator
-from rllib_novelty.checks import bonus, environment, learner, team
+from rllib_novelty.checks import bonus, environment
 from rllib_novelty.checks.environment import LENGTH, NUM_ENVS, Play
-from rllib_novelty.config.identity import shown
-from rllib_novelty.config.schema import TrialConfig
-from rllib_novelty.networks.building import build_network
-from rllib_novelty.networks.inputs import InputLayout
+from rllib_novelty.checks.training import Training
+from rllib_novelty.config.identity import identity_of, shown
+from rllib_novelty.config.idle import idle_keys
+from rllib_novelty.config.schema import LEARNER_KEYS, TrialConfig
 from rllib_novelty.planning.experiment import Experiment
 from rllib_novelty.planning.paths import Source
+
+TRAINED_KEYS = "novelty.team", "model.network", *LEARNER_KEYS  # their code can be tried only by training
 
 
 class Finding(NamedTuple):
@@ -36,7 +35,7 @@ def _tried(subject: str, trials: Mapping[str, Callable[[], None]]) -> Iterator[F
     for passed, trial in trials.items():
         try:
             trial()
-        except InputError as error:
+        except (InputError, FloatingPointError) as error:
             yield Finding("problem", subject, str(error))
             return
         yield Finding("ok", subject, passed)
@@ -82,31 +81,18 @@ def _estimator(config: TrialConfig, kind: str, play: Play) -> Iterator[Finding]:
     yield from _tried(subject, {passed: partial(one, build, batches) for passed, one in checks.items()})
 
 
-def _team_bonus(config: TrialConfig) -> Iterator[Finding]:
-    def build() -> Any:
-        with seeded_globals(0):
-            return build_team_bonus(config, config.task().describe())
+def _training(config: TrialConfig, code: dict[str, str]) -> Iterator[Finding]:
+    """`code` is what it has of a user's, by key.
 
-    batches = functools.cache(partial(team.team_batches, config))
-    trials = {
-        "its bonuses are finite, and a seed gives one result": lambda: bonus.check_seeding(build, batches()),
-        "its state round-trips": lambda: bonus.check_state(build, batches()),
-    }
-    yield from _tried(f"novelty.team: {portable(config.novelty.team)}", trials)
-
-
-def _extra_loss(config: TrialConfig) -> Iterator[Finding]:
-    trials = {"it gives one number, with a finite gradient": partial(learner.check_seeding, config)}
-    yield from _tried(f"ppo.extra_loss: {portable(config.ppo.extra_loss)}", trials)
-
-
-def _learner(config: TrialConfig, key: str) -> Iterator[Finding]:
-    """`key` names the learner, or its mixer."""
-    trials = {
-        "it trains to finite weights, and a seed gives one result": partial(learner.check_seeding, config),
-        "its state round-trips": partial(learner.check_state, config),
-    }
-    yield from _tried(f"{key}: {portable(config.settings()[key])}", trials)
+    Without any, one iteration shows that the task can be trained on.
+    """
+    subject = ", ".join(f"{key}: {portable(name)}" for key, name in code.items()) or shown("env", config.env)
+    with Training(config) as training:
+        trials = {
+            "it trains to finite weights, and a seed gives one result": training.seeding,
+            "its state round-trips": training.resuming,
+        }
+        yield from _tried(subject, trials if code else {"it trains for an iteration": training.one_iteration})
 
 
 def _whole_bonus(config: TrialConfig, play: Play) -> Iterator[Finding]:
@@ -118,18 +104,6 @@ def _whole_bonus(config: TrialConfig, play: Play) -> Iterator[Finding]:
         yield Finding("problem", subject, str(error))
 
 
-def _network(config: TrialConfig) -> Iterator[Finding]:
-    facts = config.task().describe()
-
-    def build() -> None:
-        for outputs, sees_team in ((facts.num_actions, False), (1, config.ppo.critic == "central")):
-            build_network(config, InputLayout(config, facts, sees_team), outputs, 1.0, np.random.default_rng(0))
-
-    yield from _tried(
-        f"model.network: {portable(config.model.network)}", {"it builds an actor and a critic": build}
-    )
-
-
 def check(
     config: Source,
     *,
@@ -137,7 +111,7 @@ def check(
     grid: Mapping[str, Sequence[Any]] | None = None,
     tasks: Sequence[str] = (),
 ) -> list[Finding]:
-    """Try the environments, bonuses and learners of `config`, without Ray. Bad input raises `InputError`."""
+    """Try the environments, bonuses and learners of `config`, and start no Ray. Bad input raises `InputError`."""
     experiment = Experiment(config, overrides, grid, tasks)
     trials = experiment.configs()
     findings = [Finding("note", "config", warning) for warning in experiment.warnings(trials)]
@@ -154,9 +128,7 @@ def check(
 
     for trial in trials:
         env, novelty = json.dumps(trial.env_definition), trial.novelty
-        once((env,), _environment(trial, plays.setdefault(env, [])))
-        if is_reference(trial.model.network):
-            once((env, trial.model.network, trial.ppo.critic, trial.common.share_weights), _network(trial))
+        is_sound = once((env,), _environment(trial, plays.setdefault(env, [])))
         if not plays[env]:
             continue
         given = env, novelty.window, novelty.observation, repr(trial.estimator_config)
@@ -164,13 +136,12 @@ def check(
             once((*given, kind, name), _estimator(trial, kind, plays[env][0]))
             for kind, name in trial.estimators.items()
         ]
-        actors = trial.learner, repr(trial.model), trial.common.recurrent, trial.common.share_weights
-        if all(are_sound) and novelty.team:
-            once((*given, *actors, novelty.team), _team_bonus(trial))
-        if trial.ppo.extra_loss and trial.section == "ppo":
-            once((*given, *actors, trial.ppo.extra_loss), _extra_loss(trial))
-        if keys := [key for key in ("learner", f"{trial.section}.mixer") if key in trial.own_code()]:
-            once((*given, *actors, repr(trial.updates)), _learner(trial, keys[0]))
-        if all(are_sound):
-            once((*given, trial.scheme, trial.sharing, repr(novelty)), _whole_bonus(trial, plays[env][0]))
+        is_sound &= all(are_sound) and once(
+            (*given, trial.scheme, trial.sharing, repr(novelty)), _whole_bonus(trial, plays[env][0])
+        )
+        idle = idle_keys(trial)
+        code = {key: name for key, name in trial.own_code().items() if key in TRAINED_KEYS and key not in idle}
+        if is_sound and (code or not trial.family.process_needs):
+            settings = identity_of(trial.model_copy(update={"seed": 0})).hash if code else ""
+            once((env, settings), _training(trial, code))
     return findings

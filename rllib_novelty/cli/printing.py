@@ -104,10 +104,10 @@ def _terms(frame: "pd.DataFrame") -> Iterator[str]:
         yield f"Solved means {solving.SOLVED_RATE:.0%} success in {solving.SOLVED_STREAK} iterations in a row."
     elif frame["final_return"].notna().any():
         yield "No success rate was logged. For your own environment, `adapter.success` says what a success is."
-    if (frame["source"] == "evaluation").all():
-        yield "The final scores are those of the finished policies' evaluation."
-    elif frame["finished"].any():
-        yield "Where a run has no evaluation at the step that is compared, all scores are from training episodes."
+    if len(scored := frame[frame["finished"] > 0]):
+        sources, episodes = (" or ".join(dict.fromkeys(scored[column])) for column in ("source", "episodes"))
+        steps = " or ".join(f"{step:,}" for step in dict.fromkeys(scored["compared_at"]))
+        yield f"The final scores are from {sources} at step {steps}. Episodes for each seed: {episodes}."
     if left_out := (frame["seeds"] - frame["finished"]).sum():
         yield f"Runs that have not finished, and are left out of the scores: {left_out}."
 
@@ -119,6 +119,8 @@ def _study_table(result: "Study") -> None:
         "finished": (frame["finished"] == frame["seeds"]).all(),
         "compared_at": len(budgets) < 2,
         "source": frame["source"].nunique() < 2,
+        "episodes": frame["episodes"].nunique() < 2,
+        "notes": not frame["notes"].any(),
     }
     if frame["final_success"].isna().all():
         is_idle |= dict.fromkeys(("solved", "solved_at", "final_success"), True)

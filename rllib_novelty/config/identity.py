@@ -16,6 +16,7 @@ from novelty_envs.catalog import is_name
 from novelty_envs.outside.adapter import Adapter
 from rllib_novelty.config.idle import idle_keys
 from rllib_novelty.config.schema import HARDWARE, STOCK, Contents, Settings, TrialConfig
+from rllib_novelty.config.secrets import withheld
 from rllib_novelty.config.sections import OPEN_SECTIONS
 
 EXTENT = "steps", *HARDWARE  # how far a trial goes, and on what
@@ -37,12 +38,16 @@ def _bare(value: Any) -> Any:
 
 
 def shown(key: str, value: Any) -> Any:
-    """A setting with its files known by their bare names, which hold on any machine."""
+    """A setting with its files known by their bare names, which hold on any machine, and without its secrets."""
     if key == "env" and not is_name(value):
         return PureWindowsPath(value).name  # which reads both kinds of slash
     if key == "init_from" and value:
         return "/".join(PureWindowsPath(value).parts[-2:])
-    return tree.map_structure(_bare, value) if key.startswith(OPEN_SECTIONS) else user_code.portable(value)
+    return (
+        tree.map_structure(_bare, withheld(value, key))
+        if key.startswith(OPEN_SECTIONS)
+        else user_code.portable(value)
+    )
 
 
 def _without_file(value: Any) -> Any:
@@ -115,5 +120,5 @@ def identity_of(config: TrialConfig) -> Identity:
         values["env"] = None  # a built-in task is its definition
     values["init_from"] = bool(config.init_from)
     if config.learner == STOCK:
-        contents["learner"] = {"RLlib's settings": digest_of(config.rllib_settings)}
+        contents["learner"] = {"RLlib's settings": digest_of(withheld(config.rllib_settings))}
     return Identity(values, contents, config.reads_known)

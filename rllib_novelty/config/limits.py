@@ -1,6 +1,9 @@
 """What a trial is refused for before it starts: settings that its environment cannot serve, or too much memory."""
 
+import math
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from novelty_envs.batched import Description
 from novelty_envs.documents import InputError
@@ -69,3 +72,17 @@ def check_trial(config: "TrialConfig", env: Description) -> None:
     if config.uses_channels and not config.model.channels:
         raise InputError(f"model.channels: say `first` or `last`. An image of shape {env.shape} could have either")
     memory.refuse_past_the_limit(config, env)
+
+
+def refuse_without_an_update(config: "TrialConfig", lengths: list[int]) -> None:
+    """A replay buffer must fill first. Until then the team acts at random, in episodes of these `lengths`."""
+    episodes, num_envs = config.updates.episodes_before_update, config.common.num_envs
+    rounds = math.ceil(episodes / num_envs * max(lengths) / min(lengths))
+    ends = np.random.default_rng(0).choice(lengths, (min(rounds, episodes), num_envs)).cumsum(axis=0)
+    batches = math.ceil(np.sort(ends, axis=None)[episodes - 1] / config.common.rollout_length)
+    if math.ceil(config.steps / config.batch_steps) < batches:
+        raise InputError(
+            f"steps: {config.steps:,} would end before the first update, which needs {episodes:,} whole episodes, "
+            f"or about {batches * config.batch_steps:,} steps. Raise steps, or lower "
+            f"{config.section}.batch_episodes and ppo.num_envs"
+        )

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from novelty_envs.extras.vmas import BENCHMARL
 from novelty_envs.foraging import ids as foraging_ids
+from novelty_envs.outside.actions import WIDEST_SCALED
 from novelty_envs.warehouse import ids as warehouse_ids
 
-FORMAT = 4
+FORMAT = 5
 INITIAL_WEIGHTS = "its weights"  # among what `init_from` reads
 # Up to format 2, both recipes had these defaults.
 LEARNER_OF_FORMAT_2 = {
@@ -15,6 +17,8 @@ LEARNER_OF_FORMAT_2 = {
     "ppo.entropy_floor": 0.0,
     "ppo.bonus_critic_recedes": False,
 }
+# What a run from before format 5 is given, where today's default would make it another trial.
+BEFORE_FORMAT_5 = {"adapter.raw_actions": True, "env_config.benchmarl": False, "env_config.agent_obsk": 1}
 ADDED_IN_FORMAT_4: dict[str, dict[str, Any]] = {  # to a task's definition, by its family
     "overcooked": {"one_kind_soups": False, "order_list": None},
     "mpe": {"continuous_actions": False},
@@ -35,12 +39,15 @@ def former_defaults(format_: int, stored: dict[str, Any]) -> dict[str, Any]:
         former |= LEARNER_OF_FORMAT_2 | ({"recipe": "paper"} if stored["recipe"] == "paper" else {})
         former |= {"model.channels": stored["model.channels"]} if stored["model.channels"] else {}
         former |= {"env_config.backend": "package"} if _was_on_the_package(stored["env"]) else {}
+    if format_ < 5:
+        former |= {key: value for key, value in BEFORE_FORMAT_5.items() if stored[key] == value}
     return former
 
 
 def migrated_config(config: dict[str, Any], format_: int) -> dict[str, Any]:
     config = _from_format_2(config) if format_ < 3 else config
-    return _from_format_3(config) if format_ < 4 else config
+    config = _from_format_3(config) if format_ < 4 else config
+    return _from_format_4(config) if format_ < 5 else config
 
 
 def _from_format_2(config: dict[str, Any]) -> dict[str, Any]:
@@ -73,3 +80,26 @@ def _from_format_3(config: dict[str, Any]) -> dict[str, Any]:
         if _was_on_the_package(env) or env.startswith("mpe/"):
             config["adapter"] = (config.get("adapter") or {}) | {"generic": True}
     return config | {"reads": {"init_from": {INITIAL_WEIGHTS: weights}} if weights else {}, "reads_known": False}
+
+
+def _has_unscaled_reals(actions: dict[str, Any]) -> bool:
+    bounds = zip(actions["low"], actions["high"], strict=False)
+    return any(None in (low, high) or high >= low + WIDEST_SCALED for low, high in bounds)
+
+
+def _from_format_4(config: dict[str, Any]) -> dict[str, Any]:
+    """Only narrow boxes were scaled, and only two of VMAS's scenarios and no MuJoCo task had published settings."""
+    definition, env_config = dict(config["env_definition"]), dict(config.get("env_config", {}))
+    agents = definition["agents"] if "factory" in definition else []
+    if any(agent["actions"] and _has_unscaled_reals(agent["actions"]) for agent in agents):
+        definition["adapter"] = definition["adapter"] | {"raw_actions": True}
+        config = config | {"adapter": dict(config["adapter"] or {}) | {"raw_actions": True}}
+    if definition["family"] == "vmas" and definition["env_config"]["scenario"] in BENCHMARL.keys() - {
+        "balance",
+        "navigation",
+    }:
+        env_config["benchmarl"] = False
+    if definition["family"] == "mamujoco":
+        env_config.setdefault("agent_obsk", 1)
+        definition["env_config"] = {"agent_obsk": 1} | definition["env_config"]
+    return config | {"env_definition": definition, "env_config": env_config}

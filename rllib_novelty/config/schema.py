@@ -12,6 +12,7 @@ from novelty_envs.documents import Document, InputError, Real, Whole
 from novelty_envs.family import Family
 from novelty_envs.outside.adapter import Adapter
 from rllib_novelty.config.migrations import FORMAT, migrated_config
+from rllib_novelty.config.secrets import placeholders_in
 from rllib_novelty.config.sections import (
     OPEN_SECTIONS,
     SECTIONS,
@@ -175,6 +176,11 @@ class TrialConfig(Bonus):
         return getattr(self, self.section)
 
     @property
+    def is_scored_greedily(self) -> bool:
+        """Papers score a Q-learner by its best actions, and a policy gradient by those that it samples."""
+        return self.updates.chance_of_random_action is not None
+
+    @property
     def published_methods(self) -> list[str]:
         return [name for name in METHODS if name in (self.built_in_learner, self.novelty.team)]
 
@@ -235,6 +241,15 @@ class TrialConfig(Bonus):
     def has_team_critic(self) -> bool:
         """That critic then runs once for the team, with an output for each agent, and is not told whose it is."""
         return self.ppo.team_critic and self.can_have_a_team_critic
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What goes to a user's code, by section."""
+        return {section: getattr(self, section) for section in OPEN_SECTIONS}
+
+    def refuse_without_secrets(self, *sections: str) -> None:
+        for key in placeholders_in({section: self.options[section] for section in sections}):
+            raise InputError(f"{key} is a secret, which a run folder does not hold. Give it with --set {key}=...")
 
     @property
     def all_sources(self) -> user_code.Sources:

@@ -3,6 +3,7 @@
 A comment that starts with `#:` describes a key for docs/reference/keys.md, which docs/keys.py writes.
 """
 
+import math
 from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Self
 
@@ -120,6 +121,10 @@ class Updates(Document):
     def chance_of_random_action(self) -> Schedule | None:
         """Where its actors give action values, and not logits."""
         return None
+
+    @property
+    def episodes_before_update(self) -> int:
+        return 0
 
     @property
     def num_minibatches(self) -> int:
@@ -259,6 +264,10 @@ class Replay(QLearning):
     @property
     def weighs_bonus(self) -> bool:
         return True
+
+    @property
+    def episodes_before_update(self) -> int:
+        return max(self.batch_episodes, math.ceil(self.episodes_per_update))
 
 
 class Model(Document):

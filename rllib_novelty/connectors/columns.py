@@ -22,7 +22,8 @@ class Batch(TypedDict, total=False):
     shaping: np.ndarray  # only where the task has a reward that is for learning alone
     endings: np.ndarray  # how the step left each agent's own episode, as in `novelty_envs.batched`
     outcomes: np.ndarray  # [time, env]: likewise for the team's
-    episode_return: np.ndarray  # [time, env]: extrinsic, so far, as a mean over the agents
+    episode_return: np.ndarray  # [time, env]: extrinsic, so far, as a mean over the agents that took part
+    team_size: np.ndarray  # [time, env]: the number of those
     episode_length: np.ndarray  # [time, env]: so far
     milestones_reached: np.ndarray  # [time, env]
     episode_metrics: np.ndarray  # [metric, time, env]: so far, as `adapter.infos` names them
@@ -35,6 +36,7 @@ class Batch(TypedDict, total=False):
 
     # The runners
     env_steps: int  # of the batches before this one
+    compile_seconds: float  # that sampling it spent on compiling
 
     # EstimateNovelty
     lifelong: np.ndarray  # only if the scheme uses it

@@ -26,6 +26,17 @@ from rllib_novelty.policies.actors import Actors
 from rllib_novelty.seeding import Stream, generator
 
 BYTES_BETWEEN_WEIGHINGS = MAX_STATE_BYTES // 10  # of observations. The state cannot grow much faster than they come
+LARGEST_REWARD = 1e12  # a loss sums the squares of returns, in float32
+
+
+def _refuse_huge_rewards(batch: Batch) -> None:
+    for name, rewards in (
+        ("the task's reward", batch["extrinsic"]),
+        ("the bonus", batch.get("bonus_rewards", batch["bonus"])),
+        ("the reward, with its shaping and after any connector of yours,", batch["rewards"]),
+    ):
+        if (largest := max(np.max(rewards), -np.min(rewards))) > LARGEST_REWARD:
+            raise InputError(f"{name} reaches {largest:.3g}, over the limit of {LARGEST_REWARD:g}. Scale it down")
 
 
 def _influence(config: TrialConfig, env: Description) -> Influence:
@@ -78,6 +89,7 @@ class Pipeline:
         shared: dict = {}
         for connector in (*self._ours.values(), *self._users.values()):
             batch = connector(rl_module=rl_module, batch=batch, episodes=[], shared_data=shared, metrics=metrics)
+        _refuse_huge_rewards(batch)
         self._check_size()
         return batch
 

@@ -12,6 +12,7 @@ import pandas as pd
 from novelty_envs import user_code
 from novelty_envs.documents import InputError
 from rllib_novelty.analysis.reading.folders import tidy
+from rllib_novelty.analysis.reading.grouping import with_missing_seeds
 from rllib_novelty.analysis.reading.run import Run, read_grid_points
 from rllib_novelty.analysis.tables.summary import summarise
 from rllib_novelty.config.publishing import public_settings
@@ -142,11 +143,11 @@ def train(
         runs = []
         for trial in trials:
             try:
-                if (storage.root / trial.name / record.FILE).exists():
+                if trial.state != "unreadable" and (storage.root / trial.name / record.FILE).exists():
                     runs += read_grid_points(storage.root / trial.name, planned.manifest)
             except InputError as error:
                 causes.setdefault(trial.name, str(error))
-        study = Study(storage.name, runs)
+        study = Study(storage.name, with_missing_seeds(runs, planned.manifest.points))
     if causes:
         raise TrainingError(causes, study)
     return study

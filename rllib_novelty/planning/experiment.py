@@ -13,7 +13,7 @@ from novelty_envs import user_code
 from novelty_envs.batched import Description
 from novelty_envs.catalog import FAMILIES, load_task, task_from
 from novelty_envs.documents import InputError, nearest, validate
-from novelty_envs.stepping import runs_past, shows_success
+from novelty_envs.stepping import episode_lengths, runs_past, shows_success
 from rllib_novelty.config import limits, memory
 from rllib_novelty.config.defaults import BATCH_KEYS, defaults_for, smaller_batches
 from rllib_novelty.config.identity import reads_of
@@ -21,6 +21,7 @@ from rllib_novelty.config.idle import idle_keys
 from rllib_novelty.config.keys import nested
 from rllib_novelty.config.migrations import FORMAT, INITIAL_WEIGHTS
 from rllib_novelty.config.schema import STOCK, Bonus, TrialConfig
+from rllib_novelty.config.secrets import secrets_in
 from rllib_novelty.config.sections import OPEN_SECTIONS
 from rllib_novelty.names import LEARNERS
 from rllib_novelty.planning.idle_keys import refuse_idle_keys
@@ -62,18 +63,22 @@ class Experiment:
                 raise InputError(f"--task: the config has no task called '{name}'{hint}")
         tasks = {name: task for name, task in outline.tasks.items() if name in only or not only}
         named = [(entries or {"": Named({})}).items() for entries in (tasks, outline.variants)]
-        if (size := math.prod(map(len, [*named, *outline.axes.values()]))) > MAX_TRIALS:
+        in_variants = sum(math.prod(map(len, variant.axes.values())) for _, variant in named[1])
+        if (size := math.prod(map(len, [named[0], *outline.axes.values()])) * in_variants) > MAX_TRIALS:
             raise InputError(f"the grid has {size:,} trials, over the limit of {MAX_TRIALS:,}")
         self.places = []
-        for (task, of_task), (variant, of_variant), *values in itertools.product(*named, *outline.axes.values()):
-            in_grid = dict(zip(outline.axes, values, strict=True))
-            self.places.append(Place(task, variant, outline.shared | of_task.keys | of_variant.keys | in_grid))
+        for (task, of_task), (variant, of_variant) in itertools.product(*named):
+            axes = outline.axes_of(variant)
+            for values in itertools.product(*axes.values()):
+                keys = outline.shared | of_task.keys | of_variant.keys | dict(zip(axes, values, strict=True))
+                self.places.append(Place(task, variant, keys))
         self._left_out: dict[tuple[str, str], str] = {}  # why, by task and variant
         # Each file is read, and each environment tried, once for the whole grid.
         self._load, self._start_of = functools.cache(_load), functools.cache(initial.start_of)
         self._base_of = functools.cache(_base_of)
         self._sources: dict[str, user_code.Sources] = {}  # by the code that a trial names
         self._runs_past = functools.cache(lambda task, steps: runs_past(task_from(json.loads(task)), steps))
+        self._episode_lengths = functools.cache(lambda task: episode_lengths(task_from(json.loads(task))))
         self._shows_success = functools.cache(lambda task: shows_success(task_from(json.loads(task))))
 
     def configs(self, as_stored: Callable[[Place], TrialConfig | None] = lambda place: None) -> list[TrialConfig]:
@@ -93,9 +98,11 @@ class Experiment:
         self._leave_out(unfit, places)
         refuse_idle_keys(self.outline, [place[:2] for place in self.places], configs)
         settings = [config.settings() for config in configs]
-        for key, axis in self.outline.axes.items() if not self._left_out else ():
-            if len({repr(trial[key]) for trial in settings}) < len(axis):
-                raise InputError(f"grid_search: {key} lists a value twice")
+        for variant in {place.variant for place in self.places}:
+            own = [trial for place, trial in zip(self.places, settings, strict=True) if place.variant == variant]
+            for key, axis in self.outline.axes_of(variant).items() if not self._left_out else ():
+                if len({repr(trial[key]) for trial in own}) < len(axis):
+                    raise InputError(f"grid_search: {key} lists a value twice")
         return self._ending_together(configs)
 
     def _leave_out(self, unfit: Sequence[tuple[Place, InputError]], others: list[Place]) -> None:
@@ -151,6 +158,8 @@ class Experiment:
         """What only an episode can show: whether it says what a success is, and how long it really lasts."""
         if config.stop_at_success and not env.judged and not self._shows_success(json.dumps(config.env_definition)):
             raise InputError("stop_at_success: say what counts as success, with adapter.success")
+        if config.updates.episodes_before_update and not config.family.process_needs:
+            limits.refuse_without_an_update(config, self._episode_lengths(json.dumps(config.env_definition)))
         room = None if config.family.process_needs else memory.longest_remembered(config, env)
         if room is not None and self._runs_past(json.dumps(config.env_definition), room):
             raise memory.state_too_large(
@@ -169,6 +178,10 @@ class Experiment:
                 for asked, end in self.longer.items()
             ]
             + list(self._left_out.values())
+            + [
+                f"{key} looks like a secret, so no run folder holds it. To play or repeat a run, give it with --set"
+                for key in dict(secret for config in configs for secret in secrets_in(config.options))
+            ]
         )
 
     def out_of_reach(self) -> str | None:

@@ -29,7 +29,7 @@ def refuse_idle_keys(outline: Outline, names: list[tuple[str, str]], configs: li
         for name, entry in entries.items():
             own = [config for pair, config in zip(names, configs, strict=True) if pair[side] == name]
             idle = [idle_keys(config) for config in own]
-            for key in entry.keys if own else ():
+            for key in entry.given if own else ():
                 if key not in excused and all(key in keys for keys in idle):
                     raise InputError(f"{axis}: {name}: {key}: {_reason(key, own[0])}")
     if len({config.section for config in configs}) == 1:

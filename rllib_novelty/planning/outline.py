@@ -22,6 +22,11 @@ class Named(NamedTuple):
 
     keys: Keys
     score: tuple[float, float] | None = None  # a task's: the returns that count as 0 and 1
+    axes: dict[str, list[Any]] = {}  # a variant's own `grid_search`
+
+    @property
+    def given(self) -> list[str]:
+        return [*self.keys, *self.axes]
 
 
 class Outline(NamedTuple):
@@ -31,9 +36,18 @@ class Outline(NamedTuple):
     tasks: dict[str, Named]
     variants: dict[str, Named]
 
+    def axes_of(self, variant: str) -> dict[str, list[Any]]:
+        return self.axes | (self.variants[variant].axes if variant else {})
+
+    @property
+    def varied(self) -> set[str]:
+        """The keys of the grid, and of every variant's own."""
+        return {*self.axes, *(key for variant in self.variants.values() for key in variant.axes)}
+
     def written(self) -> list[tuple[str, Any]]:
         """Every key that the user has given, with each of its values."""
-        in_axes = [(key, value) for key, axis in self.axes.items() for value in axis]
+        grids = self.axes, *(variant.axes for variant in self.variants.values())
+        in_axes = [(key, value) for axes in grids for key, axis in axes.items() for value in axis]
         named = [item for entry in (*self.tasks.values(), *self.variants.values()) for item in entry.keys.items()]
         return [*self.shared.items(), *in_axes, *named]
 
@@ -42,21 +56,21 @@ class Outline(NamedTuple):
         axes = {key: axis for key, axis in self.axes.items() if key not in top.shared}
         tasks = {
             name: Named({key: value for key, value in keys.items() if key not in top.shared or key == "env"}, score)
-            for name, (keys, score) in self.tasks.items()
+            for name, (keys, score, _) in self.tasks.items()
         }
         named = {"task": _merged(tasks, top.tasks), "variant": _merged(self.variants, top.variants)}
         for key, (kind, entries) in itertools.product(top.shared, named.items()):
-            if entries and all(key in entry.keys for entry in entries.values()):
+            if entries and all(key in entry.given for entry in entries.values()):
                 raise InputError(f"{key}: would have no effect, since every {kind} sets its own")
         return Outline(top.name, self.shared | top.shared, axes | top.axes, *named.values())
 
 
 def _merged(entries: dict[str, Named], top: dict[str, Named]) -> dict[str, Named]:
     merged = dict(entries)
-    for name, (keys, score) in top.items():
-        merged[name] = (
-            Named(entries[name].keys | keys, score or entries[name].score) if name in entries else top[name]
-        )
+    for name, (keys, score, axes) in top.items():
+        base = entries.get(name, Named({}))
+        kept_axes = {key: axis for key, axis in base.axes.items() if key not in keys}
+        merged[name] = Named(base.keys | keys, score or base.score, kept_axes | axes)
     return merged
 
 
@@ -77,16 +91,14 @@ def _refuse_keys_given_twice(outline: Outline, taken: list[str]) -> None:
     setters = dict.fromkeys(taken, "the grid or --set")
     for kind, entries in (("task", outline.tasks), ("variant", outline.variants)):
         for name, entry in entries.items():
-            if twice := entry.keys.keys() & setters.keys():
+            if twice := setters.keys() & entry.given:
                 raise InputError(f"{min(twice)}: given twice, by the {kind} {name} and by {setters[min(twice)]}")
-        setters |= {key: f"the {kind} {name}" for name, entry in reversed(entries.items()) for key in entry.keys}
+        setters |= {key: f"the {kind} {name}" for name, entry in reversed(entries.items()) for key in entry.given}
 
 
 def _read_file(source: Source, depth: int) -> Outline:
     name, document, folder = read_source(source)
     base, axes = document.pop("extends", None), document.pop("grid_search", None) or {}
-    if not isinstance(axes, dict):
-        raise InputError("grid_search: expected keys with lists of values, as in `seed: [0, 1]`")
     tasks, variants = (_named(axis, document.pop(axis, None) or {}, folder) for axis in ("tasks", "variants"))
     outline = Outline(name, anchor(dotted(document, STUDY_KEYS), folder), _axes(axes, folder), tasks, variants)
     if base is None:
@@ -112,7 +124,11 @@ def _named(axis: str, written: Any, folder: Path) -> dict[str, Named]:
         try:
             keys = dict(settings or {})
             score = _score(keys.pop("score", None)) if axis == "tasks" else None
-            entries[name] = Named(anchor(dotted(keys, ["score"] if axis == "tasks" else []), folder), score)
+            axes = _axes(keys.pop("grid_search", None) or {}, folder) if axis == "variants" else {}
+            keys = anchor(dotted(keys, ["score" if axis == "tasks" else "grid_search"]), folder)
+            if both := keys.keys() & axes.keys():
+                raise InputError(f"{min(both)}: given twice, as one value and as a grid")
+            entries[name] = Named(keys, score, axes)
         except InputError as error:
             raise InputError(f"{axis}: {name}: {error}") from None
     return entries
@@ -130,7 +146,9 @@ def _score(given: Any) -> tuple[float, float] | None:
     return score
 
 
-def _axes(written: dict[str, Any], folder: Path) -> dict[str, list[Any]]:
+def _axes(written: Any, folder: Path) -> dict[str, list[Any]]:
+    if not isinstance(written, dict):
+        raise InputError("grid_search: expected keys with lists of values, as in `seed: [0, 1]`")
     axes = {}
     for key, values in dotted(written).items():
         if isinstance(values, str) or not isinstance(values, Sequence):

@@ -15,7 +15,7 @@ from rllib_novelty.planning.folder_names import folder_name
 from rllib_novelty.planning.outline import Outline
 from rllib_novelty.planning.stored import StoredRun, StoredStudy
 from rllib_novelty.runs import code_version, record
-from rllib_novelty.runs.files import PARTIAL
+from rllib_novelty.runs.files import PARTIAL, refuse_links
 from rllib_novelty.runs.initial import initial_checkpoint
 from rllib_novelty.runs.manifest import Manifest, Point
 from rllib_novelty.runs.record import Record
@@ -64,7 +64,7 @@ def starting(config: TrialConfig, label: str, study: StoredStudy, taken: set[str
     taken.add(name := next(candidate for candidate in candidates if candidate not in taken))
     if name in study.unreadable:
         return PlannedTrial(name, config, "unreadable", study.unreadable.pop(name))
-    folder = study.root / name
+    refuse_links(folder := study.root / name)
     if folder.is_file() or any(path.name != PARTIAL for path in folder.glob("*")):
         raise InputError(f"{folder} is in the way: it is not empty, and has no {record.FILE}")
     if config.init_from:
@@ -85,9 +85,10 @@ def _trials_for(experiment: Experiment, configs: list[TrialConfig], study: Store
                 trials[key] = going_on(runs[0], configs[first[key]])
                 free.remove(runs[0].name)
     taken = set(study.runs)
-    axes = sorted({*experiment.outline.axes, *(key for point in study.points for key in point.axes)})
     for key in sorted(first.keys() - trials.keys(), key=first.__getitem__):
         place, config = experiment.places[first[key]], configs[first[key]]
+        stored_axes = (name for point in study.points if point.variant == place.variant for name in point.axes)
+        axes = sorted({*experiment.outline.axes_of(place.variant), *stored_axes})
         trials[key] = starting(config, folder_name(config, axes, place.task, place.variant), study, taken)
     return [trials[key] for key in keys]
 
@@ -104,7 +105,7 @@ def _point(place: Place, config: TrialConfig, trial: PlannedTrial, outline: Outl
     planned, wanted = trial.config.settings(), config.settings()
     keys = [key for key in wanted | planned if key not in EXTENT and not key.startswith("adapter.")]
     own = {key: value for key in keys if (value := shown(key, wanted[key])) != shown(key, planned[key])}
-    names = {"task": place.task, "variant": place.variant, "axes": list(outline.axes)}
+    names = {"task": place.task, "variant": place.variant, "axes": list(outline.axes_of(place.variant))}
     return _in_outline(Point(trial=trial.name, steps=config.steps, settings=own, **names), outline)
 
 

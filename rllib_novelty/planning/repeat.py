@@ -10,6 +10,8 @@ from novelty_envs.documents import InputError, nearest, validate
 from rllib_novelty.config.identity import EXTENT, reads_of
 from rllib_novelty.config.presets import preset_files
 from rllib_novelty.config.schema import STOCK, TrialConfig
+from rllib_novelty.config.secrets import withheld
+from rllib_novelty.config.sections import OPEN_SECTIONS
 from rllib_novelty.planning.paths import Source
 from rllib_novelty.planning.plan import Plan, PlannedTrial, going_on, starting
 from rllib_novelty.planning.stored import StoredRun, StoredStudy
@@ -33,17 +35,13 @@ class Repeat:
         self, source: Source, overrides: Mapping[str, Any], tasks: Sequence[str], trust_code: bool
     ) -> None:
         self._folder = Path(str(source)).expanduser().resolve()
-        if others := [key for key in overrides if key not in EXTENT]:
-            raise InputError(
-                f"{others[0]}: a stored study is repeated as it was. Only {', '.join(EXTENT)} can change"
-            )
         self._runs, points = self._read()
         self._points = _of_tasks(points, [tasks] if isinstance(tasks, str) else tasks)
         self._configs = {}
         for name in dict.fromkeys(point.trial for point in self._points):
             config = self._runs[name].config
             steps = max(point.steps or config.steps for point in self._points if point.trial == name)
-            self._configs[name] = validate(TrialConfig, config.model_dump() | {"steps": steps} | dict(overrides))
+            self._configs[name] = _changed(config, {"steps": steps} | dict(overrides))
             if config.runs_user_code and not trust_code:
                 code = next(iter(config.own_code().values()), config.env)
                 raise InputError(
@@ -94,6 +92,24 @@ class Repeat:
             trials.append(trial)
         earlier = [point for point in study.points if point.trial not in self._configs]  # of other tasks
         return Plan(trials, Manifest(points=self._points + earlier))
+
+
+def _changed(config: TrialConfig, overrides: Mapping[str, Any]) -> TrialConfig:
+    """With another length or hardware, and with the secrets that its folder lacks."""
+    data = config.model_dump()
+    for key, value in overrides.items():
+        section, _, leaf = key.partition(".")
+        if key in EXTENT:
+            data[key] = value
+        elif section not in OPEN_SECTIONS or withheld(value, key) == value:
+            raise InputError(f"{key}: a stored study is repeated as it was. Only {', '.join(EXTENT)} can change")
+        elif leaf in data[section]:
+            data[section][leaf] = value
+            if section == "env_config":
+                data["env_definition"][section][leaf] = value
+    changed = validate(TrialConfig, data)
+    changed.refuse_without_secrets(*OPEN_SECTIONS)
+    return changed
 
 
 def _of_tasks(points: list[Point], tasks: Sequence[str]) -> list[Point]:

@@ -15,6 +15,7 @@ from rllib_novelty.config.schema import STOCK, TrialConfig
 from rllib_novelty.planning.experiment import Experiment, Place
 from rllib_novelty.planning.outline import Keys
 from rllib_novelty.runs import record
+from rllib_novelty.runs.files import refuse_links
 from rllib_novelty.runs.manifest import Manifest, NewerFormatError
 
 FREE = "seed", "steps", *MEASURING  # a name keeps its meaning when these change
@@ -39,6 +40,7 @@ class StoredStudy:
         self.root, self.unreadable, found = root, dict[str, str](), []  # the causes are by folder name
         for path in sorted(root.glob(f"*/{record.FILE}")):
             try:
+                refuse_links(path.parent)
                 found.append(StoredRun(path.parent))
             except NewerFormatError:
                 raise
@@ -91,7 +93,7 @@ class StoredStudy:
 
     def refuse_other_meanings(self, experiment: Experiment, configs: list[TrialConfig]) -> None:
         """A stored point's names and grid values must mean what they did."""
-        axes = {*experiment.outline.axes, *(key for point in self.points for key in point.axes)} - {*FREE}
+        axes = {*experiment.outline.varied, *(key for point in self.points for key in point.axes)} - {*FREE}
         wanted: dict[tuple, dict[str, TrialConfig]] = defaultdict(dict)  # by label, with one seed of each
 
         def label(task: str, variant: str, settings: Keys) -> tuple:

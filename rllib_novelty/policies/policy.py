@@ -20,8 +20,6 @@ from rllib_novelty.networks.recurrent import Sequences
 from rllib_novelty.policies.distributions import FIRST_LOG_STD, EpsilonGreedy, distribution_for
 from rllib_novelty.policies.views import GroupView
 
-MOST_RANDOM = 0.05  # the chance of a random action outside training, so that a greedy team does not stay stuck
-
 
 class Taken(NamedTuple):
     """One agent's samples in a minibatch. All are [sample, ...]."""
@@ -59,8 +57,7 @@ class Policy:
     def explore_as_after(self, env_steps: int | None) -> None:
         """As training does after so many steps, or with None as a finished policy does."""
         if self._epsilon is not None:  # its outputs are action values
-            finished = min(value_at(self._epsilon, math.inf), MOST_RANDOM)
-            epsilon = finished if env_steps is None else value_at(self._epsilon, env_steps)
+            epsilon = 0.0 if env_steps is None else value_at(self._epsilon, env_steps)
             self.distribution = EpsilonGreedy(self._num_actions, epsilon)
 
     @torch.no_grad()

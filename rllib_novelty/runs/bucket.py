@@ -92,7 +92,7 @@ class Bucket(Storage):
                 with self._fs.open_input_stream(info.path) as source:
                     super().save_manifest(source.read())
             is_wanted = trial or info.base_name in (record.FILE, metrics.FILE) or (maps and info.extension == "npz")
-            if is_in_a_trial and is_wanted:
+            if is_in_a_trial and is_wanted and ".." not in PurePosixPath(info.path).parts[-2:]:
                 local = self.root.joinpath(*PurePosixPath(info.path).parts[-2:])
                 local.parent.mkdir(exist_ok=True)
                 with self._fs.open_input_stream(info.path, compression=None) as source:

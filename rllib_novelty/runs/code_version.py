@@ -18,8 +18,15 @@ class CodeVersion(BaseModel, frozen=True):
     git_commit: str | None  # where the package runs from a clone
     source_digest: str | None = None  # formats 1 and 2 have none
 
+    @property
+    def label(self) -> str:
+        """A short name, which is the same for the same code and libraries."""
+        return hashlib.sha256(
+            repr([self.source_digest or self.git_commit, sorted(self.versions.items())]).encode()
+        ).hexdigest()[:7]
+
     def is_same_code(self, other: "CodeVersion") -> bool:
-        return (self.source_digest, self.versions) == (other.source_digest, other.versions)
+        return self.label == other.label
 
 
 def _commit() -> str | None:

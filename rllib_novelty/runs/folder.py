@@ -8,7 +8,7 @@ import filelock
 
 from novelty_envs.documents import InputError
 from rllib_novelty.runs import manifest
-from rllib_novelty.runs.files import replace
+from rllib_novelty.runs.files import refuse_links, replace
 
 LOCK = ".lock"
 
@@ -22,6 +22,7 @@ class Storage:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """The system lets go of this lock when its process ends, however it ends."""
+        refuse_links(self.root / LOCK)
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(self.root / LOCK).acquire(timeout=0)

@@ -10,6 +10,7 @@ from novelty_envs.documents import InputError
 from rllib_novelty.config.keys import nested
 from rllib_novelty.config.migrations import FORMAT
 from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.runs.files import refuse_links
 
 FILE = "study.json"
 
@@ -58,6 +59,7 @@ class Manifest(BaseModel):
     @classmethod
     def read(cls, root: Path) -> "Manifest":
         """An empty one where the folder has none."""
+        refuse_links(root / FILE)
         try:
             return cls.model_validate(read_json(root / FILE)) if (root / FILE).is_file() else cls()
         except NewerFormatError:

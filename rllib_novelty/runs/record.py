@@ -13,12 +13,15 @@ from novelty_envs.stepping import random_return
 from rllib_novelty.config.identity import shown
 from rllib_novelty.config.migrations import FORMAT, migrated_config
 from rllib_novelty.config.schema import STOCK, TrialConfig
+from rllib_novelty.config.secrets import withheld, without_secrets
+from rllib_novelty.config.sections import OPEN_SECTIONS
 from rllib_novelty.runs import places
 from rllib_novelty.runs.code_version import CodeVersion
-from rllib_novelty.runs.files import replace
+from rllib_novelty.runs.files import refuse_links, replace
 from rllib_novelty.runs.manifest import Manifest, NewerFormatError, Point, read_json
 
 FILE = "run.json"
+OWN_FILES = "run.*", "metrics*", "checkpoint-*", "visits-*", "events.*", "output.*"
 Status = Literal["running", "finished", "interrupted", "failed"]
 
 
@@ -78,10 +81,16 @@ class Record(BaseModel):
         own = [self.point] if self.former_points is None else self.former_points
         return [point.model_copy(update={"trial": folder_name}) for point in own]
 
+    def publishable(self, text: str) -> str:
+        """An error or a trial's output, without this machine's folders and the config's secrets."""
+        return places.without_folders(without_secrets(text, self.config.options))
+
     def as_bytes(self, folder: Path) -> bytes:
         data = self.model_dump(mode="json")
-        data |= {"config": places.stored(data["config"], folder)}
-        data |= {"error": self.error and places.without_folders(self.error)}
+        config, definition = data["config"], data["config"]["env_definition"]
+        config |= {section: withheld(config[section]) for section in (*OPEN_SECTIONS, "rllib_settings")}
+        definition |= {"env_config": withheld(definition["env_config"])} if "env_config" in definition else {}
+        data |= {"config": places.stored(config, folder), "error": self.error and self.publishable(self.error)}
         return json.dumps(data, indent=2, ensure_ascii=False).encode() + b"\n"
 
     def write(self, folder: Path) -> None:
@@ -94,7 +103,9 @@ class Record(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
+        """All reading of a trial's folder begins here."""
         path = folder / FILE
+        refuse_links(*(own for pattern in OWN_FILES for own in folder.glob(pattern)))
         try:
             data = read_json(path)
             data["config"] = places.restored(data["config"], folder)
@@ -134,6 +145,8 @@ def _points_of_roles(data: dict[str, Any], config: TrialConfig) -> list[Point]:
 
 def _migrated(data: dict[str, Any]) -> dict[str, Any]:
     config = TrialConfig.model_validate(migrated_config(data["config"], data["format"]))
+    if data["format"] == 4:
+        return data | {"format": FORMAT, "config": config}
     task, family, points = (
         dict(data.get("task", {})),
         config.env_definition["family"],

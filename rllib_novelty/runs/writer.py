@@ -58,7 +58,7 @@ class RunWriter:
         for path in point.damaged:
             set_aside(path, ".damaged")
         if point.keeps_old_rows:
-            (copy := self.path / "metrics.new").write_bytes(self._metrics.read_bytes())
+            replace(copy := self.path / "metrics.new", self._metrics.read_bytes())
             kept = set_aside(copy, ".old.csv")
             log.warning(
                 "%s goes back to iteration %s. The rows until now are in %s.", self.path, len(point.rows), kept.name

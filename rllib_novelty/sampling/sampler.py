@@ -48,6 +48,7 @@ class Sampler:
         odds, shaping = np.empty((2, *shape), np.float32)
         rewards, endings = np.empty(shape, env.rewards.dtype), np.empty(shape, np.int8)
         outcomes, milestones = np.empty((length, num_envs), np.int8), np.empty((length, num_envs), np.int32)
+        team_sizes = np.full((length, num_envs), shape[1])
         metrics = np.empty((len(self._description.metrics), length, num_envs))
         states, next_states = np.empty((2, length, num_envs, self._state_size), np.float32)
         seen, everyone = env.observations.view(np.uint32), np.ones_like(endings[0])
@@ -80,6 +81,8 @@ class Sampler:
             outcomes[time], milestones[time] = env.outcomes, env.milestones_reached
             if env.shaping is not None:
                 shaping[time] = env.shaping
+            if env.team_sizes is not None:
+                team_sizes[time] = env.team_sizes
             if self._state_size:
                 next_states[time] = env.global_state()
             if len(metrics):
@@ -103,7 +106,8 @@ class Sampler:
         if self._actors.latent_size:
             batch["latents"] = batch["context"][0, ..., : self._actors.latent_size]
         batch["outcomes"], batch["milestones_reached"], batch["episode_metrics"] = outcomes, milestones, metrics
-        batch["episode_return"] = _running_sum(rewards.mean(axis=1, dtype=float), outcomes, self._returns)
+        over_all_agents = _running_sum(rewards.mean(axis=1, dtype=float), outcomes, self._returns)
+        batch["episode_return"], batch["team_size"] = over_all_agents * (shape[1] / team_sizes), team_sizes
         batch["episode_length"] = _running_count(outcomes, self._lengths)
         batch["judged"], batch["warnings"] = np.full(num_envs, env.judged), list(env.warnings)
         return batch

@@ -70,7 +70,7 @@ class WriteRunFolder(NoveltyMetrics):
             "episodes": 1,
             "verdicts": verdict is not None,
             "success_rate": bool(verdict),
-            "return_mean": episode.get_return() / len(self.agents),
+            "return_mean": episode.get_return() / len(episode.agent_episodes),
             "episode_length": episode.env_t,
         }
         for name, value in sums.items():

@@ -133,3 +133,10 @@ def test_a_users_callbacks_and_connectors_run_beside_ours(method):
 def test_what_save_to_path_wrote_in_format_2_opens_and_goes_on():
     algorithm = Algorithm.from_checkpoint(str(DATA / "saved/format-2-ippo"))
     assert algorithm.trial.ppo.recurrent and algorithm.train()["figures"]["env_steps"] == 400
+
+
+def test_what_save_to_path_wrote_in_format_4_goes_on_as_it_did_in_its_release():
+    row = Algorithm.from_checkpoint(str(DATA / "saved/format-4-ippo")).train()["figures"]
+    assert [row["env_steps"], row["agent_0/lifelong"], row["agent_0/grad_norm"]] == pytest.approx(
+        [400, 0.31009, 0.59674], 1e-3
+    )

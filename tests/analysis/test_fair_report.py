@@ -76,7 +76,7 @@ def test_unfinished_seeds_and_extra_steps_count_in_no_table(tmp_path, caplog):
     results = table(page, "results")[["variant", "seeds", "left out", "step", "final return"]]
     assert results.values.tolist() == [["Short", 1, 1, 2000, 75], ["Long", 2, 0, 2000, 50]]
     assert table(page, "improvement")["P(improvement)"].tolist() == [1]
-    assert table(page, "overview")["small.yaml"].tolist()[-2:] == ["1 to 2", "2k"]
+    assert table(page, "overview")["small.yaml"].tolist()[-3:] == ["1 to 2", "2k", "20"]
     assert "variant=Short,seed=1 (interrupted)" in caplog.text and "compared at step 2,000" in caplog.text
     assert summarise(find_runs([tmp_path]))["final_return"].tolist() == [75, 50]
 
@@ -121,14 +121,13 @@ def test_the_export_for_marl_eval_has_one_grid_of_true_steps_and_no_commas(tmp_p
     grid = {"sharing": ["local", "sum"], "ppo.lr": [0.1, 0.2]}
     config = SMALL | {"steps": 8000, "stop_at_success": 0.9, "grid_search": grid}
     study(tmp_path, lambda config: [1] * 5 if config.sharing == "sum" else np.arange(1, 41) / 80, **config)
-    algorithms = marl_eval(groups_in(tmp_path))["study"]["small.yaml"]
+    algorithms = marl_eval(groups_in(tmp_path))[0]["study"]["small.yaml"]
     assert len(algorithms) == 4 and not any("," in name for name in algorithms)
     for name, runs in algorithms.items():
         *points, _ = runs["seed_0"].values()
-        assert [point.get("step_count") for point in points] == [None, *range(400, 8001, 400)]
-        interval = np.diff([0, *(point["step_count"] for point in points[1:])]).mean()  # as marl-eval finds it
-        assert (len(points) - 1) * interval == 8000
-        assert points[10]["success_rate"] == pytest.approx([1 if "sum" in name else 19.5 / 80])
+        assert [point["step_count"] for point in points] == [200, 400, 600, 800, 1000]  # as far as all have run
+        expected = [1] * 5 if "sum" in name else np.arange(1, 6) / 80
+        assert [point["success_rate"][0] for point in points] == pytest.approx(expected)
 
 
 def test_only_what_a_study_varies_of_env_config_leaves_the_run_folder(tmp_path):

@@ -48,7 +48,7 @@ def test_a_setting_is_chosen_on_some_seeds_and_shown_on_the_others(swept):
     assert shown == {"hybrid": ("1", [10, 30]), "lifelong": ("3", [40, 60]), "episodic": ("1", [70, 70])}
     assert len({group.title for group in groups}) == 1
     rows = tuning.table.set_index(["scheme", "novelty.coef"])
-    assert rows.loc["hybrid"].to_numpy().tolist() == [[70, "yes"], [65, ""]]
+    assert rows.loc["hybrid"][["return", "chosen"]].to_numpy().tolist() == [[70, "yes"], [65, ""]]
 
 
 def test_the_command_chooses_and_scores_by_greedy_actions(swept, tmp_path):

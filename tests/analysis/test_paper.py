@@ -24,11 +24,17 @@ def test_the_best_is_bold_with_those_that_cannot_be_told_from_it(tmp_path):
     study(tmp_path, lambda trial: [(trial.novelty.coef + trial.seed - 1) / 100] * 10, **config)
     page = report(tmp_path)
     cells = table(page, "overview").set_index("method")["small.yaml"].to_dict()
-    assert list(cells.values()) == ["10.0 ± 0.6", "7.7 ± 0.6", "7.7 ± 0.6", "1.0 ± 0.6", "3", "2k"]
+    assert list(cells.values()) == ["10.0 ± 0.6", "7.7 ± 0.6", "7.7 ± 0.6", "1.0 ± 0.6", "3", "2k", "20"]
     lines = (page.parent / "tables/overview.md").read_text().splitlines()[2:5]
     assert [line.split(" | ")[1].startswith("**") for line in lines] == [True, True, False]
     assert page.read_text().count("<b>10.0 ± 0.6</b>") == 2 and "<b>bold" not in page.read_text()
-    assert table(page, "overview-by-task").columns.tolist() == ["task", "compared at step", "seeds", *LEVELS]
+    assert table(page, "overview-by-task").columns.tolist() == [
+        "task",
+        "compared at step",
+        "seeds",
+        *LEVELS,
+        "episodes a seed",
+    ]
     if not shutil.which("pdflatex"):
         pytest.skip("LaTeX is absent")
     tables = "".join(rf"\input{{{path}}}\par " for path in page.parent.glob("tables/*.tex"))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cases import KITCHEN, ROOT, SMALL
+from cases import KITCHEN, ROOT, SMALL, chances_of
 from novelty_envs import parallel_env
 from rllib_novelty import InputError, dry_run, load_policy, play
 from rllib_novelty.experiments.job import Job
@@ -38,7 +38,7 @@ def test_a_loaded_policy_is_the_learners_and_a_gif_shows_an_episode(trained, tmp
     batch, policy = algorithm.sample(), load_policy(folder)
     steps, expected = batch["steps"][1], batch["log_probs"][1, :, 0]
     rows = steps.observations[steps.before[:, 0]]
-    chances = [policy.probabilities(1, row)[action] for row, action in zip(rows, steps.actions[:, 0], strict=True)]
+    chances = chances_of(policy, 1, rows)[np.arange(len(rows)), steps.actions[:, 0]]
     np.testing.assert_allclose(chances, np.exp(expected), atol=1e-4)
 
     played = play(folder, episodes=2, gif=tmp_path / "replay.gif")

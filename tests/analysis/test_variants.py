@@ -78,7 +78,7 @@ def test_runs_are_judged_by_their_evaluation_only_if_all_have_one(tmp_path):
     evaluated = np.where(np.isin(np.arange(20), (9, 19)), np.arange(20.0), np.nan)
     store(tmp_path / "a", columns={"evaluation/return_mean": evaluated, "evaluation/success_rate": evaluated / 100})
     store(tmp_path / "b", scheme="none")
-    for folder, expected in ((tmp_path / "a", [("evaluation", 19)]), (tmp_path, [("training", 100)] * 2)):
+    for folder, expected in ((tmp_path / "a", [("sampled evaluation", 19)]), (tmp_path, [("training", 100)] * 2)):
         assert [(group.source, *group.scores()) for group in group_runs(find_runs([folder]))] == expected
 
 

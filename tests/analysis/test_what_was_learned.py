@@ -15,15 +15,15 @@ from stored_runs import finish, planned, store_algorithm
 
 
 def test_a_finished_trial_is_judged_by_its_policy_and_not_by_its_exploring(build, tmp_path):
-    """Action 1 pays 1 for 5 steps. Training takes it half of the time, and the finished policy 97.5%."""
+    """Action 1 pays 1 for 5 steps. Training takes it half of the time, and the finished policy always."""
     keys = {"env": "odd_envs:PaysForOnes", "env_config.pay": 1.0, "learner": "pqn", "pqn.epsilon": 1.0}
     run = read_run(store_algorithm(tmp_path, build(**keys, scheme="none", steps=4000), 20))
-    assert run.final("return_mean") == pytest.approx(2.5, abs=0.3) and run.score() == pytest.approx(4.875, abs=0.15)
+    assert run.final("return_mean") == pytest.approx(2.5, abs=0.3) and run.score() == 5
     assert run.metrics.filter(like="evaluation/").count().to_dict() == {
         f"evaluation/{way}{name}": count
         for way in ("", "greedy_")
         for name, count in {"success_rate": 0, "return_mean": 1, "episode_length": 1}.items()
-    }
+    } | {"evaluation/episodes": 1}
     assert run.score("greedy_return_mean") == 5
 
 

@@ -135,6 +135,9 @@ def test_a_stored_run_opens_and_goes_on(stored, tmp_path):
         pd.testing.assert_frame_equal(run.metrics.head(3)[list(old)], old, check_dtype=False)
         assert run.ends_with_evaluation
         assert len(run.metrics) == last_state(out / run.name)["batches"] == 5
+        if (out / "resumed.json").exists():  # what the release that stored it made of the same iterations
+            expected = json.loads((out / "resumed.json").read_text())[run.name]
+            assert run.metrics.iloc[-1][list(expected)].to_dict() == pytest.approx(expected, rel=5e-3, abs=1e-4)
 
 
 def test_a_tuner_of_ones_own_leaves_the_run_folder_that_train_would(tmp_path):

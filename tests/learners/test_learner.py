@@ -6,7 +6,7 @@ import torch
 
 import odd_envs
 import own_code
-from cases import DATA, ROOT, SMALL, assert_same_state, figures, without_twins
+from cases import DATA, ROOT, SMALL, assert_same_state, chances_of, figures, without_twins
 from rllib_novelty import InputError, build_config, check, dry_run, load_policy, play, train
 
 ENVS, OWN = odd_envs.__file__, own_code.__file__
@@ -183,7 +183,7 @@ def test_a_run_with_an_own_network_plays_and_starts_another(local_ray, build, tm
     started = settings | {"init_from": str(first.folder), "seed": 5, "ppo.lr": 1e-30}
     (second,) = train(SMALL | started, out=tmp_path / "second", progress=False).runs
     row = np.float32([0.5, 0.2, 1])
-    chances = [load_policy(run.folder, trust_code=True).probabilities(1, row) for run in (first, second)]
+    chances = [chances_of(load_policy(run.folder, trust_code=True), 1, [row])[0] for run in (first, second)]
     logits = (
         build(**started)
         .get_module()

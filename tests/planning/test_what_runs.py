@@ -123,7 +123,7 @@ def test_an_older_study_counts_each_run_once_and_is_evaluated_without_training(t
     out = shutil.copytree(DATA / "stored" / stored, tmp_path / "out")
     groups = [("grid/pass", f"ppo.recurrent={value}", 1) for value in ("false", "true")]
     assert layout(out) == groups
-    assert train(out / "config.yaml", out=out).table()["source"].tolist() == ["evaluation"] * 2
+    assert train(out / "config.yaml", out=out).table()["source"].tolist() == ["sampled evaluation"] * 2
     assert layout(out) == groups
     store(out, out / "config.yaml", overrides={"steps": 200}, grid={"seed": [0, 1]})
     assert layout(out) == [(title, label, 2) for title, label, _ in groups]

@@ -116,7 +116,7 @@ def test_other_peoples_files_and_newer_formats_are_left_alone(tmp_path):
     (folder / "metrics.csv").write_text("mine")
     with pytest.raises(InputError, match="in the way"):
         dry_run(SMALL, out=tmp_path)
-    (folder / "run.json").write_text('{"format": 5}')
+    (folder / "run.json").write_text('{"format": 6}')
     with pytest.raises(InputError, match="newer rllib-novelty"):
         dry_run(SMALL, out=tmp_path)
 

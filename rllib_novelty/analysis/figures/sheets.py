@@ -2,12 +2,14 @@
 
 import itertools
 import math
+import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import FuncFormatter
 
 from rllib_novelty.analysis.tables.digits import in_short
@@ -18,6 +20,10 @@ DASHES: tuple[Any, ...] = "-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2))
 MARKERS = "o", "s", "^", "D", "v", "P", "X"
 SCHEME_PLACES = {"hybrid": 0, "lifelong": 1, "episodic": 2, "additive": 4, "none": 7}  # alike in every report
 STYLE: Any = {
+    "font.family": [
+        "DejaVu Sans",
+        *sorted(name for name in get_font_names() if re.search("CJK|WenQuanYi", name))[:1],
+    ],
     "font.size": 7,
     "axes.titlesize": 7,
     "axes.titlepad": 3,

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 def opened_runs(
     folders: Sequence[str | Path], labels: Sequence[str] | None, for_report: bool
 ) -> Iterator[tuple[list[Run], list[str]]]:
-    """The runs in or below `folders`, and the causes of those that cannot be read.
+    """The runs in or below `folders`, and the causes of those that are missing or cannot be read.
 
     A report needs the visit maps too, and only some of the metrics.
     """

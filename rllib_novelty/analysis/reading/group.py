@@ -9,9 +9,11 @@ import numpy as np
 
 from novelty_envs.documents import InputError
 from rllib_novelty.analysis.reading.run import Run
+from rllib_novelty.config.idle import idle_keys
 from rllib_novelty.runs.shared_steps import TOGETHER, are_together
 
 USERS_NAMES = "label", "variant"  # a folder's and a variant's. They stand among the settings, after `env`
+OF_THE_TASK = "task", "env", "env_config", "adapter"  # the keys and sections that say what a task is
 Settings = dict[str, str]
 
 
@@ -23,7 +25,8 @@ class Group:
     runs: list[Run]  # whatever their status
     step: int = 0  # at which the groups of its panel are compared
     evaluated: bool = False  # they are compared by their evaluations, and not by their training episodes
-    greedy: bool = False  # by the half of those in which the agents take their likeliest actions
+    greedy: bool = False  # by the half of those in which the agents take their likeliest actions, as Q-learners do
+    versions: tuple[str, ...] = ()  # of the code, among all the runs that it is compared with
 
     @property
     def named_by(self) -> tuple[str, ...]:
@@ -38,7 +41,7 @@ class Group:
     @property
     def label(self) -> str:
         """Of its curve."""
-        return ", ".join(map(self._shown, self.compared))
+        return ", ".join(self._shown(key) + self._mark(key) for key in self.compared)
 
     def _shown(self, key: str) -> str:
         """A name speaks for itself, and a number needs its key."""
@@ -47,6 +50,35 @@ class Group:
             key in self.compared and key in ("scheme", "recipe", "learner")
         )
         return value if is_name else f"{key}={value}"
+
+    def cell(self, key: str) -> str:
+        """A setting, as a table shows it."""
+        return self.settings[key] + self._mark(key)
+
+    def _mark(self, key: str) -> str:
+        return " (unused)" if key in self.unused else ""
+
+    @cached_property
+    def unused(self) -> set[str]:
+        """The keys that name it, and that have no effect on its runs."""
+        idle = idle_keys(self.runs[0].config)
+        return {key for key in (*self.panel_keys, *self.compared) if key in idle and self.settings[key] != "null"}
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What a reader must know before trusting its score."""
+        lacking = {name for run in self.runs for name in run.missing}
+        counts = {
+            "missing": len(lacking),
+            "not finished": len(self.runs) - len(self.scored),
+            "made no update": sum(run.has_no_update for run in self.scored),
+        }
+        notes = [
+            f"{count} of {len(self.runs) + len(lacking)} seeds {what}" for what, count in counts.items() if count
+        ]
+        if len(self.versions) > 1 and self.scored:
+            notes.append(f"code version {' and '.join(versions_of(self.scored))}")
+        return notes
 
     @cached_property
     def finished(self) -> list[Run]:
@@ -79,23 +111,39 @@ class Group:
 
     @property
     def source(self) -> str:
-        return "greedy evaluation" if self.greedy else "evaluation" if self.evaluated else "training"
+        if not self.evaluated:
+            return "training"
+        return (
+            "greedy evaluation" if self.greedy or self.runs[0].config.is_scored_greedily else "sampled evaluation"
+        )
 
-    def column(self, name: str) -> str:
-        """What `Run.score` calls that metric, on the terms of this group."""
-        return f"greedy_{name}" if self.greedy else name
+    def score_of(self, run: Run, column: str = "return_mean") -> float:
+        return run.score(column, self.evaluated, self.greedy)
 
     def scores(self, column: str = "return_mean") -> np.ndarray:
-        """The figure by which each scored run is judged, for those that have one."""
+        """The metric by which each scored run is judged, for those that have one."""
         return self._scores[column][~np.isnan(self._scores[column])]
 
     @cached_property
     def _scores(self) -> dict[str, np.ndarray]:
         columns = "return_mean", "success_rate"
-        return {
-            column: np.array([run.score(self.column(column), self.evaluated) for run in self.scored])
-            for column in columns
-        }
+        return {column: np.array([self.score_of(run, column) for run in self.scored]) for column in columns}
+
+
+def versions_of(runs: Iterable[Run]) -> tuple[str, ...]:
+    return tuple(sorted({version.label for run in runs for version in run.code}))
+
+
+def episodes_behind(groups: Iterable[Group]) -> str:
+    """How many each seed's score is a mean of."""
+    counts = [run.scored_episodes(group.evaluated) for group in groups for run in group.scored]
+    if not counts or np.isnan(counts).any():
+        return "not recorded" if counts else "-"
+    return f"{min(counts):.0f}" + (f" to {max(counts):.0f}" if max(counts) > min(counts) else "")
+
+
+def sources_of(groups: Iterable[Group]) -> str:
+    return " and ".join(dict.fromkeys(group.source for group in groups))
 
 
 def panels(groups: Iterable[Group]) -> dict[str, list[Group]]:
@@ -109,7 +157,7 @@ def panels(groups: Iterable[Group]) -> dict[str, list[Group]]:
 def _with_failures(run: Run) -> Run:
     """Until an environment first says `success`, its episodes have no verdict. They were failures."""
     metrics = run.metrics.copy()
-    for way in ("", "evaluation/", "evaluation/greedy_"):
+    for way in ("", "evaluation/", "evaluation/greedy_", "untrained/", "untrained/greedy_"):
         if f"{way}return_mean" in metrics:
             rates = run.values(f"{way}success_rate")
             metrics[f"{way}success_rate"] = np.where(
@@ -137,7 +185,7 @@ def on_equal_terms(panel: Sequence[Group], greedy: bool = False) -> list[Group]:
     if any(run.judged for run in runs) and not any(run.task.judged for run in runs):
         panel = [replace(group, runs=[_with_failures(run) for run in group.runs]) for group in panel]
 
-    if "steps" in panel[0].compared:
+    if any("steps" in group.compared for group in panel):
         panel = [replace(group, step=_shared_step(group.finished)) for group in panel]
     else:
         step = _shared_step([run for group in panel for run in group.finished])
@@ -145,9 +193,25 @@ def on_equal_terms(panel: Sequence[Group], greedy: bool = False) -> list[Group]:
     scored = [run for group in panel for run in group.scored]
     evaluated = bool(scored) and all(run.ends_with_evaluation for run in scored)
     for run in scored if greedy else ():
-        if np.isnan(run.score("greedy_return_mean", evaluated=True)):
+        if np.isnan(run.score(evaluated=True, greedy=True)):
             raise InputError(
                 f"--greedy: {run.name} has no greedy evaluation at step {run.env_steps:,}, where it is compared. "
                 "Run the study's `train` again to add one at the end, or compare runs of one length"
             )
-    return [replace(group, evaluated=evaluated, greedy=greedy) for group in panel]
+    return [replace(group, evaluated=evaluated, greedy=greedy, versions=versions_of(scored)) for group in panel]
+
+
+def methods_by_task(groups: Sequence[Group]) -> list[Group]:
+    """With one panel for each task. Any other setting that splits the panels makes another method instead.
+
+    A method that does not use such a setting stands once.
+    """
+    methods: dict[tuple[str, str], Group] = {}
+    for group in groups:
+        of_task = tuple(key for key in group.panel_keys if key.partition(".")[0] in OF_THE_TASK)
+        others = [key for key in group.panel_keys if key not in (*of_task, *group.unused)]
+        method = replace(group, panel_keys=of_task, compared=(*group.compared, *others))
+        methods.setdefault((method.title, method.label), method)
+    return [
+        group for panel in panels(methods.values()).values() for group in on_equal_terms(panel, panel[0].greedy)
+    ]

@@ -1,7 +1,10 @@
 """From runs to groups that differ in their seed alone, and from groups to the panels and curves of a comparison."""
 
+import dataclasses
 import functools
+import itertools
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -18,27 +21,52 @@ from rllib_novelty.config.idle import idle_keys
 from rllib_novelty.config.publishing import public_settings
 from rllib_novelty.config.schema import HARDWARE, STOCK
 from rllib_novelty.names import SCHEMES, SHARINGS
-from rllib_novelty.runs import record
-from rllib_novelty.runs.manifest import Manifest
+from rllib_novelty.runs import manifest, record
+from rllib_novelty.runs.manifest import Manifest, Point
 
 SAME_TASK = "env_config.backend", "env_config.render_mode"  # any other key of `env_config` makes another task
 
 
-def find_runs(folders: Iterable[Path], unreadable: list[str] | None = None, slim: bool = False) -> list[Run]:
-    """With `unreadable`, the causes of the runs that cannot be read are added to it, and else they are raised."""
-    runs, manifest_of = [], functools.cache(Manifest.read)
+def find_runs(folders: Iterable[Path], lost: list[str] | None = None, slim: bool = False) -> list[Run]:
+    """With `lost`, the causes of the runs that are missing or cannot be read are added to it.
+
+    Without it, a run that cannot be read raises.
+    """
+    runs, manifest_of = list[Run](), functools.cache(Manifest.read)
     for folder in folders:
         if not (found := sorted(folder.rglob(record.FILE))):
             raise InputError(f"{folder} holds no run" if folder.exists() else f"{folder}: no such folder")
-        for path in found:
-            manifest = manifest_of(path.resolve().parents[1])
-            try:
-                runs += read_grid_points(path.parent, manifest, slim, named=path.parent == folder)
-            except InputError as error:
-                if unreadable is None:
-                    raise
-                unreadable.append(str(error))
+        for study, paths in itertools.groupby(sorted(found, key=_study_of), _study_of):
+            own, present = list[Run](), set[str]()
+            for path in paths:
+                present.add(path.parent.name)
+                try:
+                    own += read_grid_points(path.parent, manifest_of(study), slim, named=path.parent == folder)
+                except InputError as error:
+                    if lost is None:
+                        raise
+                    lost.append(str(error))
+            planned = [] if (folder / record.FILE).exists() else manifest_of(study).points
+            for name in sorted({point.trial for point in planned} - present) if lost is not None else ():
+                lost.append(f"{name} is planned in {manifest.FILE}, and its folder is missing")  # type: ignore[union-attr]
+            runs += with_missing_seeds(own, planned)
     return runs
+
+
+def _study_of(record_path: Path) -> Path:
+    return record_path.parent.resolve().parent
+
+
+def with_missing_seeds(runs: Sequence[Run], planned: Sequence[Point]) -> list[Run]:
+    """Each of a study's runs, with the `planned` trials that differ from it in the seed alone and are not there."""
+
+    def but_for_the_seed(name: str) -> str:
+        return re.sub(r"(?<![^,])seed=\d+|~\w+$", "", name)
+
+    missing = defaultdict(list)
+    for name in sorted({point.trial for point in planned} - {run.name for run in runs}):
+        missing[but_for_the_seed(name)].append(name)
+    return [dataclasses.replace(run, missing=tuple(missing[but_for_the_seed(run.name)])) for run in runs]
 
 
 def _text(value: Any) -> str:
@@ -102,14 +130,19 @@ def _fewest(
     return keys
 
 
-def _layout(distinct: Sequence[Settings], varied: list[str], compare: Sequence[str]) -> tuple[list[str], list[str]]:
+def _layout(
+    distinct: Sequence[Settings], varied: list[str], compare: Sequence[str], own_axes: Sequence[str]
+) -> tuple[list[str], list[str]]:
     """The keys of the panels and of the curves. The curves are what `compare` names, else the user's labels and
-    variants, else the schemes if any two share their other settings, else all that varies but for the task."""
+    variants, else the schemes if any two share their other settings, else all that varies but for the task.
+
+    The keys of a variant's `own_axes` tell its curves apart.
+    """
     for key in compare:
         if key not in distinct[0]:
             raise InputError(f"--compare {key}: no such setting. Did you mean '{nearest(key, distinct[0])}'?")
     named = [key for key in USERS_NAMES if any(settings[key] for settings in distinct)]
-    if compared := list(compare) or named:
+    if compared := list(compare) or (named and named + [key for key in own_axes if key in varied]):
         others = [key for key in varied if key not in compared]
         if not compare and "scheme" in _fewest(distinct, others, compared, ()):
             compared.append("scheme")
@@ -154,14 +187,20 @@ def group_runs(
     varied = [key for key in distinct[0] if key in always or _kinds(distinct, [key]) > 1]
     # Schemes that are each at their own default coefficient belong side by side.
     follows_scheme = ["novelty.coef"] if all(map(_has_default_coef, runs)) else []
+    grids = [set(run.point.axes) for run in runs if run.variant]
+    own_axes = sorted(set.union(*grids) - set.intersection(*grids)) if grids else []
     panel_keys, compared = _layout(
-        distinct, [key for key in varied if key not in (*follows_scheme, *chosen)], compare
+        distinct, [key for key in varied if key not in (*follows_scheme, *chosen)], compare, own_axes
     )
     groups = [
         Group(
             {key: settings[key] for key in (*varied, *compared, "scheme")},
             tuple(panel_keys),
-            tuple(compared),
+            tuple(
+                key
+                for key in compared
+                if key not in own_axes or key in (*compare, *next(iter(seeds.values())).point.axes)
+            ),
             [seeds[seed] for seed in sorted(seeds)],
         )
         for settings, seeds in zip(distinct, by_settings.values(), strict=True)

@@ -12,11 +12,13 @@ import pandas as pd
 
 from novelty_envs.documents import InputError
 from rllib_novelty.config.schema import STOCK, TrialConfig
+from rllib_novelty.config.sections import Evaluation
 from rllib_novelty.runs import checkpoint, metrics, record, solving, visits
+from rllib_novelty.runs.code_version import CodeVersion
 from rllib_novelty.runs.manifest import Manifest, Point
 
 # A report on hundreds of runs reads only the agents' metrics that it shows, most of them as the team's mean.
-AVERAGED = "bonus", "influence", "frontier", "distinct_states", "most_visits"
+AVERAGED = "bonus", "influence", "frontier", "distinct_states", "most_visits", "updates"
 REPORTED = re.compile(rf"(?!agent_).*|agent_\d+/({'|'.join(AVERAGED)}|bottleneck_visits)")
 
 
@@ -33,6 +35,8 @@ class Run:
     folder: Path
     point: Point = field(default_factory=Point)  # of the grid, which it stands for here
     label: str | None = None  # of its folder, in a report
+    code: tuple[CodeVersion, ...] = ()  # each version that has trained it
+    missing: tuple[str, ...] = ()  # the folders of the other seeds that its study planned, and that cannot be read
 
     @property
     def variant(self) -> str | None:
@@ -93,19 +97,37 @@ class Run:
 
     def final(self, column: str) -> float:
         """A metric's mean over the episodes of the last five iterations in which any ended."""
+        return float(self.pooled(column, [self._final_start, len(self.metrics)])[0])
+
+    @property
+    def _final_start(self) -> int:
         counts = self.values("episodes"), self.values(solving.OLDEST_EPISODE)
-        start = solving.final_start(*counts, self.config.common.rollout_length)
-        return float(self.pooled(column, [start, len(self.metrics)])[0])
+        return solving.final_start(*counts, self.config.common.rollout_length)
 
     @property
     def ends_with_evaluation(self) -> bool:
         return bool(np.isfinite(self.values("evaluation/return_mean")[-1:]).any())
 
-    def score(self, column: str = "return_mean", evaluated: bool | None = None) -> float:
-        """A metric of the last policy: from its evaluation with sampled actions, or else from training."""
+    def score(self, column: str = "return_mean", evaluated: bool | None = None, greedy: bool = False) -> float:
+        """A metric of the last policy: from its evaluation, or else from training.
+
+        The evaluation's actions are sampled, unless `greedy` is set or the learner is a Q-learner.
+        """
         if self.ends_with_evaluation if evaluated is None else evaluated:
-            return float(self.values(f"evaluation/{column}")[-1])
+            half = "greedy_" if greedy or self.config.is_scored_greedily else ""
+            return float(self.values(f"evaluation/{half}{column}")[-1])
         return self.final(column)
+
+    def scored_episodes(self, evaluated: bool) -> float:
+        """How many episodes `score` is a mean of. NaN where an evaluation had fewer than asked and did not say."""
+        if not evaluated:
+            return float(self.values("episodes")[self._final_start :].sum())
+        asked = self.config.evaluation.episodes if self.config.evaluation != Evaluation() else math.nan
+        return float(np.nan_to_num(self.values("evaluation/episodes")[-1], nan=asked))
+
+    @property
+    def has_no_update(self) -> bool:
+        return bool((self.values("*/updates")[-1:] == 0).any())
 
     def even_edges(self, parts: int) -> np.ndarray:
         """The iterations that cut it into equal parts, for `pooled`. In a short run, some parts are empty."""
@@ -196,7 +218,19 @@ def _runs_in(folder: Path, held: record.Record, points: list[Point], slim: bool 
         config = point.config_of(held.config)
         is_long_enough = held.status == "interrupted" and len(table) * config.batch_steps >= config.steps
         status = "finished" if is_long_enough else held.status
-        runs.append(Run(folder.resolve().name, config, status, held.error, table, held.task, folder, point))
+        runs.append(
+            Run(
+                folder.resolve().name,
+                config,
+                status,
+                held.error,
+                table,
+                held.task,
+                folder,
+                point,
+                code=tuple(held.code),
+            )
+        )
     return runs
 
 

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import pandas as pd
 
 from novelty_envs.documents import InputError
-from rllib_novelty.analysis.reading.group import Group, on_equal_terms
+from rllib_novelty.analysis.reading.group import OF_THE_TASK, Group, episodes_behind, on_equal_terms
 from rllib_novelty.analysis.reading.grouping import settings_of
 from rllib_novelty.analysis.reading.run import Run
+from rllib_novelty.config.idle import idle_keys
 from rllib_novelty.config.schema import HARDWARE
 
 # Keys that say what the task is, and which method runs on it. Any other axis of a grid is a setting to choose.
-OF_THE_TASK = "task", "env", "env_config", "adapter", "steps"
-OF_THE_METHOD = "label", "variant", "scheme", "learner", "recipe"
+NAMING = *OF_THE_TASK, "steps", "label", "variant", "scheme", "learner", "recipe"
 
 
 class Tuning(NamedTuple):
@@ -34,31 +34,33 @@ def tuned(runs: Sequence[Run], seeds: Sequence[int], compare: Sequence[str], gre
     if not seeds:
         return Tuning(list(runs))
     settings = settings_of(runs)
-    naming = [
-        key for key in settings[0] if key.partition(".")[0] in (*OF_THE_TASK, *OF_THE_METHOD) or key in compare
-    ]
+    naming = [key for key in settings[0] if key.partition(".")[0] in NAMING or key in compare]
     axes = dict.fromkeys(key for run in runs for key in run.point.axes)
     if not (keys := [key for key in axes if key not in (*naming, "seed", *HARDWARE)]):
         raise InputError("--tune-on: the study has no grid of settings to choose from, such as `--grid ppo.lr=...`")
 
     methods: dict[tuple, dict[tuple, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run, own in zip(runs, settings, strict=True):
-        methods[tuple(own[key] for key in naming)][tuple(own[key] for key in keys)].append(run)
-    shown, rows = [], []
+        varied = set(run.point.axes) - idle_keys(run.config).keys()
+        setting = tuple(own[key] if key in varied else "-" for key in keys)
+        methods[tuple(own[key] for key in naming)][setting].append(run)
+    shown, rows = list[str](), []
     for method, by_setting in methods.items():
-        scores = _scores(by_setting, seeds, greedy)
-        best = max(scores, key=scores.__getitem__)
+        groups = _choosing(by_setting, seeds, greedy)
+        best = max(groups, key=lambda setting: groups[setting].scores().mean())
         if not (others := [run for run in by_setting[best] if run.config.seed not in seeds]):
             raise InputError("--tune-on: no seed is left to show. Name fewer, or train more seeds")
-        shown += others
-        for setting, score in scores.items():
-            cells = zip((*naming, *keys), (*method, *setting), strict=True)
-            rows.append(dict(cells) | {"return": score, "chosen": "yes" if setting == best else ""})
+        shown += {run.config.seed: run for run in reversed(others)}.values()
+        for setting, group in groups.items():
+            verdict = "nothing to choose" if len(groups) == 1 else "yes" if setting == best else ""
+            terms = {"scored by": group.source, "step": group.real_step, "episodes": episodes_behind([group])}
+            cells = dict(zip((*naming, *keys), (*method, *setting), strict=True))
+            rows.append(cells | {"return": float(group.scores().mean()), "chosen": verdict} | terms)
     table = pd.DataFrame(rows)
     return Tuning(shown, seeds, keys, table.drop(columns=_needless(table, naming)))
 
 
-def _scores(by_setting: dict[tuple, list[Run]], seeds: Sequence[int], greedy: bool) -> dict[tuple, float]:
+def _choosing(by_setting: dict[tuple, list[Run]], seeds: Sequence[int], greedy: bool) -> dict[tuple, Group]:
     """Every setting must have every one of `seeds`, or one would be judged on other luck than another."""
     groups = []
     for runs in by_setting.values():
@@ -66,8 +68,7 @@ def _scores(by_setting: dict[tuple, list[Run]], seeds: Sequence[int], greedy: bo
         if lacking := sorted(set(seeds) - own.keys()):
             raise InputError(f"--tune-on: the setting of {runs[0].name} has no finished run with seed {lacking[0]}")
         groups.append(Group({}, (), (), list(own.values())))
-    levelled = on_equal_terms(groups, greedy)
-    return {setting: float(group.scores().mean()) for setting, group in zip(by_setting, levelled, strict=True)}
+    return dict(zip(by_setting, on_equal_terms(groups, greedy), strict=True))
 
 
 def _needless(table: pd.DataFrame, naming: list[str]) -> list[str]:

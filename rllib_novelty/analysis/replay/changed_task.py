@@ -29,6 +29,7 @@ def changed_task(config: TrialConfig, overrides: Mapping[str, Any]) -> Task:
         del changes["env"]
     kept = {} if "env" in changes else config.model_dump(include={"env_config", "adapter"})
     env_config, adapter_keys = ((kept.get(name) or {}) | given.get(name, {}) for name in ("env_config", "adapter"))
+    config.model_copy(update={"env_config": env_config}).refuse_without_secrets("env_config")
     adapter = validate(Bonus, {"adapter": adapter_keys or None}).adapter
     if "env" in changes or is_name(config.env):
         return load_task(changes.get("env", config.env), env_config, adapter)

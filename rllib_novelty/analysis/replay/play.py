@@ -1,46 +1,62 @@
 """`play`: a saved team in its environment, without learning."""
 
-import contextlib
-import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
-from novelty_envs.batched import RUNNING, SUCCESS, BatchedEnv, Description
+from novelty_envs.batched import Description, Task
 from novelty_envs.documents import InputError
 from novelty_envs.global_seeds import seeded_globals
-from novelty_envs.stepping import stepping
 from rllib_novelty.analysis.replay.changed_task import as_trained_on, changed_task, refuse_misfit
-from rllib_novelty.analysis.replay.policy import Policy, load_policy
+from rllib_novelty.analysis.replay.policy import load_policy
+from rllib_novelty.sampling.evaluation import play_episodes
 
 FRAME_MILLISECONDS, LAST_MILLISECONDS = 100, 1200
 MAX_FRAMES = 1000
 
 
-def _episodes(
-    env: BatchedEnv, played: Description, policy: Policy, greedy: bool, frames: list | None
-) -> Iterator[tuple]:
-    """Yields the figures of one episode after another. The first one's pictures are added to `frames`."""
+class _Watched:
+    """A task and its one environment, whose observations are laid out as in training.
 
-    def choose(time: int, has_reset: bool) -> np.ndarray:
-        rows = as_trained_on(env.observations[:, 0], policy.env, played)
-        return policy.choose(rows, greedy)[:, None].astype(played.action_type)
+    It films the first episode.
+    """
 
-    rewards = []
-    for _ in stepping(env, choose, itertools.count()):
-        rewards.append(float(env.rewards.mean(dtype=float)))
-        if frames and len(frames) < MAX_FRAMES:
-            frames.append(Image.fromarray(env.render(0)))
-        for agent in np.flatnonzero(env.endings[:, 0]).tolist():
-            policy.reset(agent)
-        if env.outcomes[0] != RUNNING:
-            policy.reset()
-            yield bool(env.outcomes[0] == SUCCESS), sum(rewards), len(rewards), int(env.milestones_reached[0])
-            rewards, frames = [], None
+    def __init__(self, task: Task, trained: Description, films: bool) -> None:
+        self._task, self._trained, self._played = task, trained, task.describe()
+        refuse_misfit(trained, self._played)
+        self._films, self.frames = films, list[Image.Image]()
+        self.observations = np.empty((trained.num_agents, 1, trained.row_size), np.float32)
+
+    def describe(self) -> Description:
+        return replace(self._trained, metrics=())
+
+    def batched(self, seeds: Sequence[int]) -> Self:
+        self._env = self._task.batched(seeds)
+        self._look()
+        return self
+
+    def step(self, actions: np.ndarray) -> int:
+        needs_reset = self._env.step(actions)
+        self._look()
+        self._films &= not self._env.outcomes[0]
+        return needs_reset
+
+    def reset(self, which: np.ndarray) -> None:
+        self._env.reset(which)
+        self._look(is_new=False)
+
+    def _look(self, is_new: bool = True) -> None:
+        self.observations[:, 0] = as_trained_on(self._env.observations[:, 0], self._trained, self._played)
+        if is_new and self._films and len(self.frames) < MAX_FRAMES:
+            self.frames.append(Image.fromarray(self._env.render(0)))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._env, name)
 
 
 def play(
@@ -67,13 +83,17 @@ def play(
         raise InputError(
             f"playing {folder} runs the Python code of {policy.config.env}. To allow it, add --trust-code"
         )
+    if not overrides:
+        policy.config.refuse_without_secrets("env_config")
     task = changed_task(policy.config, overrides) if overrides else policy.config.task()
-    refuse_misfit(policy.env, description := task.describe())
-    with seeded_globals(seed % 2**32), contextlib.closing(task.batched([seed])) as env:
-        frames = [Image.fromarray(env.render(0))] if gif else []
-        rows = list(itertools.islice(_episodes(env, description, policy, greedy, frames), episodes))
+    watched: Any = _Watched(task, policy.env, films=bool(gif))
+    with seeded_globals(seed % 2**32):
+        shape = policy.config.common.rollout_length, 1
+        played = play_episodes(watched, policy.actors, np.random.default_rng(seed), episodes, shape, greedy)
+    frames = watched.frames
     if gif:
         durations = [FRAME_MILLISECONDS] * (len(frames) - 1) + [LAST_MILLISECONDS]
         frames[0].save(Path(gif).expanduser(), save_all=True, append_images=frames[1:], duration=durations, loop=0)
-    played = pd.DataFrame(rows, columns=["success", "return", "length", "checkpoints"])
-    return played if env.judged else played.assign(success=None)
+    success = played.successes == 1 if watched.judged else None
+    counts = {"length": played.lengths.astype(int), "checkpoints": played.milestones.astype(int)}
+    return pd.DataFrame({"success": success, "return": played.returns} | counts)

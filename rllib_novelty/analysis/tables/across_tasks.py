@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rllib_novelty.analysis.reading.group import Group, panels
+from rllib_novelty.analysis.reading.group import Group, episodes_behind, panels, sources_of
 from rllib_novelty.analysis.statistics import aggregates
 from rllib_novelty.analysis.statistics.aggregates import AGGREGATES, normalised_scores, with_interval
 
@@ -22,7 +22,8 @@ def scores_table(groups: Sequence[Group]) -> pd.DataFrame:
         terms = {
             "task": title,
             "step": max(group.real_step for group in panel),
-            "figure": f"{panel[0].source} {figure}",
+            "figure": f"{sources_of(panel)} {figure}",
+            "episodes": episodes_behind(panel),
         }
         rows.append(terms | {"score 0": low, "score 1": high, "set by": source})
     return pd.DataFrame(rows)
@@ -34,7 +35,9 @@ def aggregate_table(groups: Sequence[Group]) -> pd.DataFrame:
         row: dict[str, Any] = {"method": label, "tasks": len(scores), "runs": sum(map(len, scores))}
         for name, statistic in AGGREGATES.items():
             row[name], row[f"{name} low"], row[f"{name} high"] = with_interval(statistic, scores).tolist()
-        rows.append(row)
+        own = [group for group in groups if group.label == label]
+        notes = dict.fromkeys(note for group in own for note in group.notes)
+        rows.append(row | {"scored by": sources_of(own)} | ({"notes": "; ".join(notes)} if notes else {}))
     return pd.DataFrame(rows)
 
 

@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rllib_novelty.analysis.diagnosis import stages
-from rllib_novelty.analysis.reading.group import Group, panels
+from rllib_novelty.analysis.reading.group import Group, episodes_behind, panels, versions_of
 from rllib_novelty.analysis.reading.run import Run
 from rllib_novelty.analysis.statistics import aggregates, seeds
 from rllib_novelty.analysis.tables.digits import steps_formatter
@@ -26,7 +27,7 @@ def _named(group: Group) -> dict[str, Any]:
         if "variant" in group.named_by and "scheme" not in group.compared
         else (*group.named_by, "scheme")
     )
-    return {key: group.settings[key] for key in keys}
+    return {key: group.cell(key) for key in keys}
 
 
 def _solved_at(run: Run, text: Callable[[float], str]) -> str:
@@ -49,6 +50,7 @@ def results(groups: Sequence[Group]) -> pd.DataFrame:
             "step": group.real_step,
             "solved": sum(run.solved_at is not None for run in group.scored) if group.judged else "-",
             "return of": group.source,
+            "episodes": episodes_behind([group]),
         }
         iqm = aggregates.with_interval(aggregates.iqm, [returns]) if len(returns) else [math.nan] * 3
         figures = (*map(float, seeds.mean_and_margin(returns)), *iqm)
@@ -60,18 +62,19 @@ def results(groups: Sequence[Group]) -> pd.DataFrame:
             "core-minutes": pd.Series([run.core_minutes[-1] for run in group.scored], dtype=float).mean(),
         }
         rows.append(_named(group) | terms | dict(zip(headings, figures, strict=True)) | steps)
-    return pd.DataFrame(rows)
+    notes = {"notes": ["; ".join(group.notes) for group in groups]}
+    return pd.DataFrame(rows).assign(**notes if any(notes["notes"]) else {})
 
 
 def _values(group: Group) -> str:
-    return ", ".join(group.settings[key] for key in group.compared)
+    return ", ".join(map(group.cell, group.compared))
 
 
 def comparisons(groups: Sequence[Group]) -> pd.DataFrame:
     return pd.DataFrame(
         _setting(one)
         | {
-            ", ".join(one.compared): _values(one),
+            ", ".join(key for key in one.compared if all(key in own.compared for own in panel)): _values(one),
             "against": _values(other),
             "P(higher return)": float(aggregates.improvement([one.scores()], [other.scores()])),
             "P(solved sooner)": seeds.chance_to_be_sooner(one.scored, other.scored) if one.judged else math.nan,
@@ -111,7 +114,7 @@ def beta(groups: Sequence[Group]) -> pd.DataFrame:
 
 
 def settings(groups: Sequence[Group]) -> pd.DataFrame:
-    return pd.DataFrame(group.settings for group in groups)
+    return pd.DataFrame({key: group.cell(key) for key in group.settings} for group in groups)
 
 
 def runs(groups: Sequence[Group]) -> pd.DataFrame:
@@ -124,8 +127,10 @@ def runs(groups: Sequence[Group]) -> pd.DataFrame:
             "status": run.status + (f": {run.error.splitlines()[-1]}" if run.error else ""),
             "steps run": run.env_steps,
             "steps to 90%": _solved_at(run, text),
-            "final success": run.score(group.column("success_rate")),
-            "final return": run.score(group.column("return_mean")),
+            "final success": run.score("success_rate", greedy=group.greedy),
+            "final return": run.score(greedy=group.greedy),
+            "return of": replace(group, evaluated=run.ends_with_evaluation).source,
+            "code version": " ".join(versions_of([run])),
         }
         for group in groups
         for run in group.runs

@@ -7,15 +7,21 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from rllib_novelty.analysis.reading.group import Group, panels
+from rllib_novelty.analysis.reading.group import Group, episodes_behind, panels, sources_of
 from rllib_novelty.analysis.statistics.aggregates import iqm, normalised_scores, with_interval
 from rllib_novelty.analysis.tables.digits import in_short
 from rllib_novelty.analysis.tables.formats import Bold
 
 SIGNIFICANCE, FEWEST_SEEDS = 0.05, 3
-SEEDS, STEP = "seeds", "compared at step"
+SEEDS, EPISODES, STEP, SOURCE = "seeds", "episodes a seed", "compared at step", "scored by"
+BOLD_RULE = (
+    "The best mean is in bold, and so are those after it in the ranking, down to the first that Welch's t-test at "
+    "5% tells from the best. For the IQM, that is the first whose interval does not meet the best one's. Nothing "
+    "is bold in a column where a method has fewer than three seeds, or where more than half of the methods would "
+    "be."
+)
 
-Column = dict[str, str]  # a cell for each method, then for `SEEDS` and `STEP`
+Column = dict[str, str]  # a cell for each method, then for `SEEDS`, `EPISODES` and `STEP`
 
 
 def is_level(returns: np.ndarray, best: np.ndarray) -> bool:
@@ -51,7 +57,8 @@ def _task_column(panel: list[Group]) -> Column:
         text = f"{seeds.mean():.{decimals}f}{error}"
         column[label] = Bold(text) if label in leaders else text
     counts, steps = sorted(map(len, returns.values())), sorted(group.real_step for group in panel)
-    return column | {SEEDS: _span(list(map(str, counts))), STEP: _span(list(map(in_short, steps)))}
+    terms = {SEEDS: _span(list(map(str, counts))), STEP: _span(list(map(in_short, steps)))}
+    return column | terms | {EPISODES: episodes_behind(panel)}
 
 
 def _iqm_column(groups: Sequence[Group]) -> Column:
@@ -76,17 +83,29 @@ def _columns(groups: Sequence[Group]) -> tuple[list[str], dict[str, Column]]:
     return list(dict.fromkeys(group.label for group in scored)), columns | ({"IQM": across} if across else {})
 
 
+def _about(methods: list[str], groups: Sequence[Group]) -> dict[str, Column]:
+    """How each method is scored, and whatever a reader must know of its runs."""
+    of_method = {method: [group for group in groups if group.label == method] for method in methods}
+    has_tasks = len(panels(groups)) > 1
+    notes = {
+        method: "; ".join(f"{group.title}: " * has_tasks + ", ".join(group.notes) for group in own if group.notes)
+        for method, own in of_method.items()
+    }
+    sources = {method: sources_of(group for group in own if group.scored) for method, own in of_method.items()}
+    return {SOURCE: sources} | ({"notes": notes} if any(notes.values()) else {})
+
+
 def overview_table(groups: Sequence[Group]) -> pd.DataFrame:
     """A row for each method, and a column for each task."""
     methods, columns = _columns(groups)
-    names = [*methods, SEEDS, STEP] if methods else []
-    rows = [[name, *(column.get(name, "-") for column in columns.values())] for name in names]
+    names, columns = [*methods, SEEDS, STEP, EPISODES] if methods else [], columns | _about(methods, groups)
+    rows = [[name, *(column.get(name) or "-" for column in columns.values())] for name in names]
     return pd.DataFrame(rows, columns=["method", *columns], dtype=object)
 
 
 def overview_by_task_table(groups: Sequence[Group]) -> pd.DataFrame:
     """A row for each task, for where tasks outnumber methods."""
     methods, columns = _columns(groups)
-    names = [STEP, SEEDS, *methods]
-    rows = [[title, *(column.get(name, "-") for name in names)] for title, column in columns.items()]
+    names, columns = [STEP, SEEDS, *methods, EPISODES], columns | _about(methods, groups) if methods else {}
+    rows = [[title, *(column.get(name) or "-" for name in names)] for title, column in columns.items()]
     return pd.DataFrame(rows, columns=["task", *names], dtype=object)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from rllib_novelty.analysis.reading.group import Group
+from rllib_novelty.analysis.reading.group import Group, episodes_behind
 from rllib_novelty.analysis.reading.grouping import group_runs
 from rllib_novelty.analysis.reading.run import Run
 from rllib_novelty.config.publishing import public_settings
@@ -27,6 +27,8 @@ def _figures(group: Group) -> dict[str, Any]:
         "solved_at": [run.solved_at for run in group.scored],
         "final_success": pd.Series(group.scores("success_rate")).mean(),
         "final_return": pd.Series(group.scores()).mean(),
+        "episodes": episodes_behind([group]),
+        "notes": "; ".join([*(f"{key} is unused" for key in sorted(group.unused)), *group.notes]),
     }
 
 
