@@ -114,8 +114,9 @@ class Run:
         The evaluation's actions are sampled, unless `greedy` is set or the learner is a Q-learner.
         """
         if self.ends_with_evaluation if evaluated is None else evaluated:
-            half = "greedy_" if greedy or self.config.is_scored_greedily else ""
-            return float(self.values(f"evaluation/{half}{column}")[-1])
+            if greedy or self.config.is_scored_greedily:
+                column = f"greedy_{column.removeprefix('greedy_')}"
+            return float(self.values(f"evaluation/{column}")[-1])
         return self.final(column)
 
     def scored_episodes(self, evaluated: bool) -> float:

@@ -44,7 +44,7 @@ def tuned(runs: Sequence[Run], seeds: Sequence[int], compare: Sequence[str], gre
         varied = set(run.point.axes) - idle_keys(run.config).keys()
         setting = tuple(own[key] if key in varied else "-" for key in keys)
         methods[tuple(own[key] for key in naming)][setting].append(run)
-    shown, rows = list[str](), []
+    shown, rows = list[Run](), []
     for method, by_setting in methods.items():
         groups = _choosing(by_setting, seeds, greedy)
         best = max(groups, key=lambda setting: groups[setting].scores().mean())
