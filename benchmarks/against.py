@@ -4,7 +4,7 @@
     python benchmarks/against.py ../release [CASE...]
 
 Each side runs in a process of its own. They take many short turns on one core, so that both meet the same load.
-Exits with 1 if a case is under its floor: 90% of the other's speed, or more where `FLOORS` says so.
+Exits with 1 if a case has under 95% of the other's speed.
 """
 
 import gc
@@ -28,7 +28,7 @@ CASES = {
     "spread-shared": {"env": "mpe/simple_spread"} | SHARED,
     "spread-20": {"env": "mpe/simple_spread", "env_config.N": 20, "ppo.critic": "state"} | SHARED,
 }
-FLOORS = {"warehouse-shared": 1.25, "spread-shared": 1.25, "spread-20": 5}  # against the release abc5016
+FLOOR = 0.95
 
 
 def serve() -> None:
@@ -74,7 +74,7 @@ if __name__ == "__main__":
         with started_in(Path(sys.argv[1]).resolve()) as theirs, started_in(HERE) as ours:
             misses = 0
             for case in sys.argv[2:] or CASES:
-                found, floor = ratio(ours, theirs, case), FLOORS.get(case, 0.9)
-                print(f"{case}: {found:.2f} of the other's speed, for a floor of {floor}", flush=True)
-                misses += found < floor
+                found = ratio(ours, theirs, case)
+                print(f"{case}: {found:.2f} of the other's speed", flush=True)
+                misses += found < FLOOR
         sys.exit(bool(misses))

@@ -1,17 +1,14 @@
-"""What each compiled twin gains: an iteration's time without it, over that with it.
+"""What each part of the fast path gains: an iteration's time without it, over that with it.
 
     python benchmarks/kernels.py
 
-Exits with 1 if a twin gains under 10%, the most that against.py lets a change cost, on every case.
+Exits with 1 if a part gains under 10% on every case.
 """
 
 import statistics
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from measure import ours, seconds
-from rllib_novelty import fast_path
+from measure import ours, seconds, without
 
 CASES = {
     "Pass": ({"env": "grid/pass"}, ("mlp", "ppo_loss", "adam")),
@@ -23,20 +20,13 @@ CASES = {
 TURNS = 3
 
 
-@contextmanager
-def without(twin: str) -> Iterator[None]:
-    fast_path.switched_off.add(twin)
-    yield
-    fast_path.switched_off.remove(twin)
-
-
-def slowdown(settings: dict, twin: str) -> float:
-    """Each side has its own learner, since that chooses its loss when it is built."""
+def slowdown(settings: dict, part: str) -> float:
+    """Each side has its own trial."""
     fast, ratios = ours(settings), []
-    with without(twin):
+    with without(part):
         plain = ours(settings)
     for _ in range(TURNS):
-        with without(twin):
+        with without(part):
             slow = seconds(plain, 1)
         ratios.append(slow / seconds(fast, 1))
     return statistics.median(ratios)
@@ -45,7 +35,7 @@ def slowdown(settings: dict, twin: str) -> float:
 if __name__ == "__main__":
     best: dict[str, float] = {}
     for name, (settings, files) in CASES.items():
-        found = {twin: slowdown(settings, twin) for twin in files}
-        print(f"{name:<14}", *(f"{twin} {ratio:.2f}x " for twin, ratio in found.items()), flush=True)
-        best |= {twin: max(ratio, best.get(twin, 0)) for twin, ratio in found.items()}
+        found = {part: slowdown(settings, part) for part in files}
+        print(f"{name:<14}", *(f"{part} {ratio:.2f}x " for part, ratio in found.items()), flush=True)
+        best |= {part: max(ratio, best.get(part, 0)) for part, ratio in found.items()}
     sys.exit(min(best.values()) < 1.1)

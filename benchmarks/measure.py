@@ -7,10 +7,12 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 from rllib_novelty import build_algorithm
-from rllib_novelty.algorithm.ippo import IPPO
 from rllib_novelty.cluster.connection import connected
+from rllib_novelty.fast import switch
+from rllib_novelty.rllib.algorithm import NoveltyAlgorithm
 
 
 @contextmanager
@@ -23,7 +25,7 @@ def ray_on_one_core() -> Iterator[None]:
         yield
 
 
-def ours(settings: dict[str, Any]) -> IPPO:
+def ours(settings: dict[str, Any]) -> NoveltyAlgorithm:
     """Built, and past its first iteration, which loads the compiled code."""
     algorithm = build_algorithm(settings)
     algorithm.train()
@@ -37,5 +39,14 @@ def seconds(algorithm: Any, iterations: int) -> float:
     return time.perf_counter() - start
 
 
-def speed(algorithm: IPPO, iterations: int) -> float:
+@contextmanager
+def without(*parts: str) -> Iterator[None]:
+    """Without these parts of the fast path."""
+    with mock.patch.dict(os.environ, RLLIB_NOVELTY_PLAIN=",".join(parts)):
+        switch.install()
+        yield
+    switch.install()
+
+
+def speed(algorithm: NoveltyAlgorithm, iterations: int) -> float:
     return iterations * algorithm.trial.batch_steps / seconds(algorithm, iterations)

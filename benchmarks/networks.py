@@ -16,7 +16,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from measure import ours
-from rllib_novelty import fast_path
+from measure import without as without_fast
 
 TURNS = 5
 BASE = {"recipe": "robust", "ppo.share_weights": True}
@@ -41,10 +41,8 @@ def core_seconds(algorithm) -> float:
 
 def operations(algorithm) -> int:
     """In the products of one iteration, which here runs in plain torch."""
-    fast_path.switched_off |= (twins := {"mlp", "gru", "mingru"})
-    with FlopCounterMode(display=False) as counter:
+    with without_fast("mlp", "gru", "mingru"), FlopCounterMode(display=False) as counter:
         algorithm.train()
-    fast_path.switched_off -= twins
     return counter.get_total_flops()
 
 

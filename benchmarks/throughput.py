@@ -25,12 +25,12 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 import rllib_novelty
 from measure import ours, ray_on_one_core, seconds
 from novelty_envs.parallel import spaces_of
-from rllib_novelty.algorithm.config import own_module
-from rllib_novelty.algorithm.ippo import IPPO
-from rllib_novelty.algorithm.module import ActorCritic
 from rllib_novelty.config.schema import TrialConfig
-from rllib_novelty.learners.ppo.networks import PpoNetworks
+from rllib_novelty.models.actor_critic import ActorCriticNetworks
 from rllib_novelty.planning.experiment import trial_config
+from rllib_novelty.rllib.algorithm import NoveltyAlgorithm
+from rllib_novelty.rllib.config import own_module
+from rllib_novelty.rllib.module import ActorCritic
 
 SEEDS = range(3)
 DIAGNOSTICS, DIAGNOSTICS_SHARE = "diagnostics", 0.1
@@ -69,7 +69,7 @@ def stock(trial: TrialConfig) -> Any:
     env, ppo, modules = trial.task().describe(), trial.ppo, {}
     for agent, name in enumerate(env.agents):
         parts = {
-            "networks": PpoNetworks(trial, env, np.random.default_rng(agent), [agent]),
+            "networks": ActorCriticNetworks(trial, env, np.random.default_rng(agent), [agent]),
         }
         modules[name] = RLModuleSpec(ActorCritic, *spaces_of(env), model_config=parts)
     spec = MultiRLModuleSpec(rl_module_specs=modules)
@@ -95,7 +95,7 @@ def stock(trial: TrialConfig) -> Any:
     )
 
 
-def clock_parts(algorithm: IPPO) -> Counter[str]:
+def clock_parts(algorithm: NoveltyAlgorithm) -> Counter[str]:
     """From now on, adds up the seconds in each part of an iteration."""
     spent: Counter[str] = Counter()
 

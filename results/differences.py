@@ -26,12 +26,12 @@ from novelty_envs.overcooked import env as kitchen
 from novelty_envs.overcooked.layout import Layout
 from novelty_envs.overcooked.rules import FLOOR
 from rllib_novelty import build_algorithm
+from rllib_novelty.algorithms import advantages, ppo
 from rllib_novelty.bonuses.estimators import embedding, rnd
 from rllib_novelty.bonuses.estimators.trained import EMBEDDING_SIZE, LEARNING_RATE
-from rllib_novelty.connectors import columns
-from rllib_novelty.learners.ppo import advantages, loss
-from rllib_novelty.networks.adam import Adam
-from rllib_novelty.networks.relu import ReluNetwork
+from rllib_novelty.data.batch import Batch
+from rllib_novelty.models.adam import Adam
+from rllib_novelty.models.relu import ReluNetwork
 from rllib_novelty.runs.solving import OLDEST_EPISODE, SOLVED_RATE, Streak
 
 LOG = Path(__file__).with_name("differences.jsonl")
@@ -40,7 +40,7 @@ X_OFFSETS, INGREDIENTS = [10, 12, 14, 16, 20, 22, 32], [18, 19, 29, 30]  # entri
 HALF_WIDTH = 6.5  # MACE's code takes 6 for one cook and 7 for the other, and ours has one scale for both
 
 _describe, _task_estimate, _embed = Layout.describe, advantages.task_estimate, embedding.InverseModel.embed
-_huber = loss.huber
+_huber = ppo.huber
 
 
 def fixtures_in_own_half(terrain: np.ndarray, moves: list[int], start: int) -> list[int]:
@@ -70,16 +70,15 @@ class MacesRnd(rnd.Rnd):
 
 def one_sided_huber(values: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     """A value that exceeds its target by over Huber's delta costs nothing."""
-    return _huber(values, targets) * (values - targets <= loss.HUBER_DELTA)
+    return _huber(values, targets) * (values - targets <= ppo.HUBER_DELTA)
 
 
 def no_advantage_at_the_time_limit(
-    batch: columns.Batch, agent: int, values: advantages.Values, gamma: float, lambda_: float
+    batch: Batch, values: advantages.Values, gamma: float, lambda_: float
 ) -> advantages.Estimate:
     """That step is given the reward which its critic expected."""
-    expected, rewards = values.before - gamma * values.after, list(batch["rewards"])
-    rewards[agent] = np.where(batch["endings"][agent] == TIME_LIMIT, expected, rewards[agent])
-    return _task_estimate(batch | {"rewards": rewards}, agent, values, gamma, lambda_)
+    rewards = np.where(batch["endings"] == TIME_LIMIT, values.before - gamma * values.after, batch["rewards"])
+    return _task_estimate(batch | {"rewards": rewards}, values, gamma, lambda_)
 
 
 @dataclasses.dataclass
@@ -95,7 +94,7 @@ CHANGES = {
     "sight": Change([(kitchen, "_fixtures_by_distance", fixtures_in_own_half)]),
     "rnd-batch": Change([(rnd, "minibatches", lambda steps: [np.flatnonzero(steps.valid)])]),
     "rnd-set-up": Change([(rnd, "Rnd", MacesRnd)]),
-    "huber": Change([(loss, "huber", one_sided_huber)]),
+    "huber": Change([(ppo, "huber", one_sided_huber)]),
     "time-limit": Change([(advantages, "task_estimate", no_advantage_at_the_time_limit)]),
 }
 TOGETHER = {

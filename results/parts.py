@@ -77,7 +77,7 @@ def changed_code(control, seed):
     if control.startswith(RENUMBERED):
         return renumbering(seed)
     if control == "nothing learned from kept wins":
-        return mock.patch("rllib_novelty.learners.ppo.kept_wins.KeptWins.draw", return_value=None)
+        return mock.patch("rllib_novelty.algorithms.self_imitation.SelfImitationBuffer.draw", return_value=None)
     return contextlib.nullcontext()
 
 

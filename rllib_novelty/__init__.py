@@ -7,7 +7,7 @@ import sys
 
 import lazy_loader
 
-from rllib_novelty.moved import MovedModules
+from rllib_novelty.upgrade.pickles import MovedModules
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 sys.meta_path.append(MovedModules())

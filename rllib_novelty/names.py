@@ -16,12 +16,17 @@ class BuiltInLearner(NamedTuple):
 
 
 LEARNERS = {
-    "ppo": BuiltInLearner("rllib_novelty.learners.ppo.learner:PpoLearner", "ppo"),
-    "happo": BuiltInLearner("rllib_novelty.learners.ppo.happo:HappoLearner", "ppo"),
-    "pqn": BuiltInLearner("rllib_novelty.learners.pqn.learner:PqnLearner", "pqn"),
-    "replay": BuiltInLearner("rllib_novelty.learners.replay.learner:ReplayLearner", "replay"),
+    "ppo": BuiltInLearner("rllib_novelty.algorithms.ppo:PpoLearner", "ppo"),
+    "happo": BuiltInLearner("rllib_novelty.algorithms.happo:HappoLearner", "ppo"),
+    "pqn": BuiltInLearner("rllib_novelty.algorithms.pqn:PqnLearner", "pqn"),
+    "replay": BuiltInLearner("rllib_novelty.algorithms.qmix:ReplayLearner", "replay"),
     "cds": BuiltInLearner("rllib_novelty.methods.cds:Cds", "replay"),
     "maven": BuiltInLearner("rllib_novelty.methods.maven:Maven", "replay"),
+}
+MIXERS = {"qplex": "rllib_novelty.methods.qplex:Qplex"}  # beside `vdn` and `qmix`
+BUFFERS = {
+    "uniform": "rllib_novelty.data.replay_buffer:ReplayBuffer",
+    "prioritised": "rllib_novelty.methods.prioritised:PrioritisedBuffer",
 }
 TEAM_BONUSES = {"eoi": "rllib_novelty.methods.eoi:Eoi", "laies": "rllib_novelty.methods.laies:Laies"}
 

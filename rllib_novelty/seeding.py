@@ -27,7 +27,7 @@ class Stream(IntEnum):
     TEAM = 10
     MIXER = 11
     EXPLORING = 12
-    KEPT_WINS = 13
+    SELF_IMITATION = 13
     OWN_NETWORKS = 14
     TURNS = 15
 

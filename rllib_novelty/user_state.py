@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from novelty_envs.documents import InputError
+from rllib_novelty.upgrade.checkpoints import upgraded_user_value
 
 OUTLINE = "{outline}"
 
@@ -35,20 +36,22 @@ def _outline(value: Any, path: str, arrays: dict[str, np.ndarray]) -> Any:
     key = str(len(arrays))
     if isinstance(value, torch.Tensor):
         arrays[key] = value.detach().cpu().numpy().copy()
-        return {"tensor": key}
+        return {"tensor" if value.is_cpu else "device_tensor": key}
     arrays[key] = np.array(value)
     return {"array" if isinstance(value, np.ndarray) else "scalar": key}
 
 
-def _filled_in(outline: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+def _filled_in(outline: Any, arrays: Mapping[str, np.ndarray], device: Any) -> Any:
     if not isinstance(outline, dict):
         return outline
     ((kind, content),) = outline.items()
     if kind in ("dict", "list", "tuple"):
-        return {"dict": dict, "list": list, "tuple": tuple}[kind](_filled_in(item, arrays) for item in content)
+        return {"dict": dict, "list": list, "tuple": tuple}[kind](
+            _filled_in(item, arrays, device) for item in content
+        )
     array = np.array(arrays[content])
-    if kind == "tensor":
-        return torch.from_numpy(array)
+    if kind in ("tensor", "device_tensor"):
+        return torch.from_numpy(array).to("cpu" if kind == "tensor" else device)
     return array if kind == "array" else array[()]
 
 
@@ -63,10 +66,10 @@ def stored(state: Any, path: str = "get_state()") -> Any:
     return arrays | {OUTLINE: np.frombuffer(outline.encode(), np.uint8)}
 
 
-def restored(state: Any) -> Any:
-    """A copy of what `stored` was given."""
+def restored(state: Any, device: Any = "cpu") -> Any:
+    """A copy of what `stored` was given. Tensors that were on a GPU come back on `device`."""
     if not isinstance(state, Mapping):
-        return np.array(state) if np.ndim(state) else np.asarray(state).item()  # a number, up to format 3
+        return upgraded_user_value(state)
     if OUTLINE in state:
-        return _filled_in(json.loads(np.asarray(state[OUTLINE]).tobytes()), state)
-    return {key: restored(value) for key, value in state.items()}
+        return _filled_in(json.loads(np.asarray(state[OUTLINE]).tobytes()), state, device)
+    return {key: restored(value, device) for key, value in state.items()}

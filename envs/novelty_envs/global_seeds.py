@@ -10,18 +10,19 @@ import numpy as np
 
 @contextmanager
 def seeded_globals(seed: int) -> Iterator[None]:
-    """Seeds all three, and afterwards leaves them as they were. Torch's is left alone until someone imports it."""
+    """Seeds them all, and afterwards leaves them as they were. Torch's are left alone until they are in use."""
     torch = sys.modules.get("torch")
+    of_torch = [torch.default_generator, *torch.cuda.default_generators] if torch else []
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    torch_state = torch.default_generator.get_state() if torch else None
+    torch_states = [generator.get_state() for generator in of_torch]
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
-    if torch:
-        torch.default_generator.manual_seed(seed)
+    for generator in of_torch:
+        generator.manual_seed(seed)
     try:
         yield
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)  # noqa: NPY002
-        if torch:
-            torch.default_generator.set_state(torch_state)
+        for generator, state in zip(of_torch, torch_states, strict=True):
+            generator.set_state(state)

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import re
 from pathlib import Path
 
 import filelock
 
 from novelty_envs.documents import InputError
 from rllib_novelty.runs.files import refuse_links, replace
+from rllib_novelty.upgrade.folders import files_named_by
 
 PAGE, EXPORT = "report.html", "marl-eval.json"
 MANIFEST, LOCK = ".report-files.json", ".report-lock"
@@ -20,20 +20,9 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _listed_on_page(out: Path) -> Manifest:
-    """A report of format 2 has no manifest. Its page names its files."""
-    page = (out / PAGE).read_text(encoding="utf-8", errors="replace") if (out / PAGE).is_file() else ""
-    if "<title>Novelty report</title>" not in page:
-        return set()
-    names = [PAGE, EXPORT]
-    for stem, suffixes in re.findall(r'<p class="file">((?:tables|figures)/[\w-]+)([.\w, ]+)</p>', page):
-        names += [stem + suffix for suffix in suffixes.split(", ")]
-    return {(name, _digest((out / name).read_bytes())) for name in names if (out / name).is_file()}
-
-
 def _read_manifest(out: Path) -> Manifest:
     if not (out / MANIFEST).exists():
-        return _listed_on_page(out)
+        return {(name, _digest((out / name).read_bytes())) for name in files_named_by(out / PAGE)}
     try:
         return {(name, digest) for name, digest in json.loads((out / MANIFEST).read_bytes())}
     except (ValueError, TypeError):

@@ -10,8 +10,8 @@ from novelty_envs import user_code
 from novelty_envs.batched import Description, terminates
 from novelty_envs.documents import InputError
 from rllib_novelty.bonuses.building import build_estimators
-from rllib_novelty.bonuses.steps import Losses, State, Steps, joint_rows
 from rllib_novelty.config.schema import Bonus
+from rllib_novelty.data.steps import Losses, State, Steps, joint_rows
 from rllib_novelty.names import SCHEMES, SHARINGS
 
 

@@ -10,9 +10,9 @@ from novelty_envs.batched import Description
 from novelty_envs.user_code import is_reference
 from rllib_novelty.bonuses.estimators.entries import EntryCounts, SameWalk
 from rllib_novelty.bonuses.setup import EstimatorSetup
-from rllib_novelty.bonuses.steps import Estimator
 from rllib_novelty.bonuses.user_estimator import UserEstimator, UserTeamBonus
 from rllib_novelty.config.schema import Bonus
+from rllib_novelty.data.steps import Estimator
 from rllib_novelty.names import TEAM_BONUSES
 from rllib_novelty.seeding import Stream, generator
 

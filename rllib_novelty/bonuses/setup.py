@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rllib_novelty.bonuses.steps import Estimator
+from rllib_novelty.data.steps import Estimator
 from rllib_novelty.names import ESTIMATORS, KINDS
 
 

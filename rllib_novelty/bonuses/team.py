@@ -10,9 +10,9 @@ import torch
 
 from novelty_envs.batched import RUNNING, Description
 from novelty_envs.documents import InputError
-from rllib_novelty.bonuses.steps import State, Steps, as_bytes, read_only
-from rllib_novelty.networks.recurrent import Sequences
-from rllib_novelty.policies.actors import Actors
+from rllib_novelty.data.steps import State, Steps, as_bytes, read_only
+from rllib_novelty.models.actors import Actors
+from rllib_novelty.models.inputs import Inputs
 
 TeamLosses = Mapping[str, Any]  # by name: one number or None for the team, or a list with one for each agent
 
@@ -30,6 +30,8 @@ class TeamSteps:
         self.acted = read_only(batch["alive"])  # the agent was neither dead nor absent
         self.novelty = read_only(batch["novelty"])  # the scheme's, before sharing
         self.ended = batch["outcomes"] != RUNNING  # [time, env]: the step ends the team's episode
+        no_latents = np.zeros((*self.ended.shape, 0), np.float32)
+        self.latents = read_only(batch.get("latents", no_latents))  # [time, env, size]: the episode's
 
     @property
     def state(self) -> np.ndarray | None:
@@ -73,9 +75,9 @@ class TeamSteps:
         if given.shape[:-1] != first.shape:
             context = 0
             first, start = np.ones((1, len(rows)), bool), np.zeros((len(rows), start.shape[1]), np.float32)
-        in_order = np.arange(len(rows), dtype=np.int32).reshape(first.shape)
-        inputs = torch.from_numpy(policy.layout([rows], agent, context))
-        outputs = self._actors.replay(agent, inputs, Sequences(in_order, first.copy(), start.copy()))
+        in_order = np.arange(len(rows), dtype=np.int32).reshape(1, *first.shape)
+        inputs = Inputs(policy.layout([rows], agent, context), in_order, first[None])
+        outputs = self._actors.replay(agent, inputs, start[None])
         masks = torch.from_numpy(self._masks_of(agent, observations, rows))
         return policy.distribution.expected(outputs, masks).numpy().reshape(*given.shape[:-1], -1)
 

@@ -11,8 +11,8 @@ import torch
 from novelty_envs import user_code
 from novelty_envs.documents import InputError
 from rllib_novelty import user_state
-from rllib_novelty.bonuses.steps import Losses, State, Steps
 from rllib_novelty.bonuses.team import TeamLosses, TeamSteps
+from rllib_novelty.data.steps import Losses, State, Steps
 
 
 class _UsersBonus:

@@ -6,8 +6,8 @@ from novelty_envs.batched import Description, Floor
 from novelty_envs.compiling import compiled
 from rllib_novelty.bonuses.estimators.counts import earlier_visits
 from rllib_novelty.bonuses.estimators.memory import EpisodeMemory
-from rllib_novelty.bonuses.numbering import digests
-from rllib_novelty.bonuses.steps import State, Steps
+from rllib_novelty.data.numbering import digests
+from rllib_novelty.data.steps import State, Steps
 from rllib_novelty.runs.visits import WALL
 
 

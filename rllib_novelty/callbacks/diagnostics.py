@@ -7,11 +7,10 @@ import numpy as np
 from ray.rllib.callbacks.callbacks import RLlibCallback
 
 from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, Description
-from rllib_novelty.bonuses.steps import State
 from rllib_novelty.callbacks.coverage import Revisits, Visits
 from rllib_novelty.callbacks.metrics import ROW, ended_episodes, mean
-from rllib_novelty.connectors import columns
-from rllib_novelty.connectors.columns import Batch
+from rllib_novelty.data.batch import Batch, takes_part
+from rllib_novelty.data.steps import State
 
 
 class Diagnostics(RLlibCallback):
@@ -28,7 +27,7 @@ class Diagnostics(RLlibCallback):
         result[ROW] |= self.measure(algorithm.last_batch)
 
     def measure(self, batch: Batch) -> dict[str, float]:
-        metrics, took_part = self._funnel(batch), columns.takes_part(batch)
+        metrics, took_part = self._funnel(batch), takes_part(batch)
         for index, (agent, steps) in enumerate(zip(self._env.agents, batch["steps"], strict=True)):
             endings = batch["endings"][index]
             closed = self._revisits[index].add(

@@ -8,8 +8,7 @@ from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS
 
 from novelty_envs.batched import ABORTED, RUNNING, SUCCESS
-from rllib_novelty.connectors import columns
-from rllib_novelty.connectors.columns import Batch
+from rllib_novelty.data.batch import Batch, bonus_metrics
 from rllib_novelty.runs.solving import OLDEST_EPISODE
 
 ROW = "figures"
@@ -53,7 +52,7 @@ class TeamMetrics(RLlibCallback):
             at_the_end = so_far.take(ended)
             metrics[name] = mean(at_the_end[~np.isnan(at_the_end)])
         for index, agent in enumerate(env.agents):
-            own = columns.bonus_metrics(batch, index) | algorithm.last_losses[index]
+            own = bonus_metrics(batch, index) | algorithm.last_losses[index]
             own["distinct_observations"] = len(batch["steps"][index].observations)
             for name, value in own.items():
                 if value is not None and not math.isfinite(value):

@@ -15,13 +15,16 @@ log = logging.getLogger(__name__)
 
 
 class Warnings(RLlibCallback):
-    def __init__(self) -> None:
+    def __init__(self, first: list[str]) -> None:
+        """`first` are those that were known before training."""
         super().__init__()
-        self.given: set[str] = set()
+        self._first, self.given = first, set[str]()
         self._has_judged_scale = False
 
     def on_train_result(self, *, algorithm: Any, **kwargs: Any) -> None:
-        for warning in filter(None, [*sorted(algorithm.last_batch["warnings"]), self._about_scale(algorithm)]):
+        for warning in filter(
+            None, [*self._first, *sorted(algorithm.last_batch["warnings"]), self._about_scale(algorithm)]
+        ):
             if warning not in self.given:
                 self.given.add(warning)
                 log.warning("%s.", warning)

@@ -9,10 +9,10 @@ from novelty_envs.documents import InputError
 from novelty_envs.global_seeds import seeded_globals
 from rllib_novelty.bonuses.agents import AgentBonuses, seen_by_novelty
 from rllib_novelty.bonuses.scale import scale_warning
-from rllib_novelty.bonuses.steps import Estimator, Steps
 from rllib_novelty.checks.environment import Play
 from rllib_novelty.config.schedules import value_at
 from rllib_novelty.config.schema import TrialConfig
+from rllib_novelty.data.steps import Estimator, Steps
 from rllib_novelty.runs.checkpoint import pack, unpack
 
 BATCHES, PATH = 4, 12

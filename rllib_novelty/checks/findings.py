@@ -11,13 +11,13 @@ from novelty_envs.global_seeds import seeded_globals
 from novelty_envs.outside.task import Outside
 from novelty_envs.user_code import portable
 from rllib_novelty.bonuses.building import build_estimator
-from rllib_novelty.bonuses.steps import Estimator
 from rllib_novelty.checks import bonus, environment
 from rllib_novelty.checks.environment import LENGTH, NUM_ENVS, Play
 from rllib_novelty.checks.training import Training
 from rllib_novelty.config.identity import identity_of, shown
 from rllib_novelty.config.idle import idle_keys
 from rllib_novelty.config.schema import LEARNER_KEYS, TrialConfig
+from rllib_novelty.data.steps import Estimator
 from rllib_novelty.planning.experiment import Experiment
 from rllib_novelty.planning.paths import Source
 

@@ -25,9 +25,9 @@ class Training(ExitStack):
         self._config = config.model_copy(update=in_this_process | unmeasured)
 
     def _new(self) -> Any:
-        from rllib_novelty.algorithm.ippo import IPPO  # RLlib takes seconds to import
+        from rllib_novelty.rllib.algorithm import NoveltyAlgorithm  # RLlib takes seconds to import
 
-        algorithm = IPPO.get_default_config().for_trial(self._config).build_algo()
+        algorithm = NoveltyAlgorithm.get_default_config().for_trial(self._config).build_algo()
         self.callback(algorithm.stop)
         return algorithm
 

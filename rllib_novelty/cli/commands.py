@@ -48,7 +48,7 @@ def _leave_without_ray(code: int) -> NoReturn:
 
 
 @contextmanager
-def _exit_codes(on_interrupt: str = "Interrupted.") -> Iterator[None]:
+def _exit_codes(on_interrupt: str = "Interrupted.", debug: bool = False) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -59,6 +59,8 @@ def _exit_codes(on_interrupt: str = "Interrupted.") -> Iterator[None]:
         printing.problem(f"error: {error}")
         raise typer.Exit(1) from None
     except OSError as error:
+        if debug:  # it may be the user's own
+            raise
         printing.problem(f"error: {error}")
         raise typer.Exit(1) from None
     except KeyboardInterrupt:
@@ -106,21 +108,18 @@ def train(
     checkpoint_seconds: Annotated[float, typer.Option(help="Time between a trial's saves.")] = 60.0,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the trials and what they will cost.")] = False,
     report: Annotated[bool, typer.Option(help="End by writing DIR/report, unless DIR is a URI.")] = True,
+    debug: Annotated[bool, typer.Option("--debug", help="Train in this process, for a debugger.")] = False,
 ) -> None:
-    """Train a grid of trials, go on with one, or repeat a stored one."""
-    with _exit_codes("Interrupted. Every trial is saved: run the same command again to go on."):
-        changes: dict[str, Any] = _changes(overrides, grid) | {
-            "out": out,
-            "tasks": task or (),
-            "trust_code": trust_code,
-        }
+    """Train a grid of trials, resume one, or repeat a stored one."""
+    with _exit_codes("Interrupted. Every trial is saved: run the same command again to resume.", debug):
+        changes = _changes(overrides, grid) | {"out": out, "tasks": task or (), "trust_code": trust_code}
         if dry_run:
             trials = rllib_novelty.dry_run(config, **changes)
             printing.plan(trials)
             printing.cost(trials)
             return
         study = rllib_novelty.train(
-            config, address=address, checkpoint_seconds=checkpoint_seconds, jobs=jobs, **changes
+            config, address=address, checkpoint_seconds=checkpoint_seconds, jobs=jobs, debug=debug, **changes
         )
         printing.study(study)
         if report and "://" not in study.out:

@@ -7,8 +7,9 @@ from pydantic import ValidationError
 
 from novelty_envs.batched import Description
 from novelty_envs.family import Family
+from rllib_novelty.algorithms.config import Common
 from rllib_novelty.config.keys import KEYS
-from rllib_novelty.config.sections import SECTIONS, Common, Novelty
+from rllib_novelty.config.sections import SECTIONS, Novelty
 from rllib_novelty.names import LEARNERS, METHODS, RECIPES, ROBUST_FOR_REALS
 
 VECTOR = {"ppo.num_envs": 128, "ppo.rollout_length": 32}
@@ -100,9 +101,8 @@ def _section(settings: Mapping[str, Any]) -> str:
 
 def _of_the_method(settings: Mapping[str, Any], env: Description) -> dict[str, Any]:
     """Those of the learner, and of each published method that `settings` name in any way."""
-    learner, defaults = _built_in_learner(settings), dict(SECTIONS[_section(settings)].defaults)  # type: ignore
-    if learner == "happo":
-        defaults["ppo.critic"] = "state" if env.state_size else "central"
+    learner = _built_in_learner(settings)
+    defaults = SECTIONS[_section(settings)].defaults_for(learner, env)  # type: ignore[attr-defined]
     for name in (settings["recipe"], learner, settings.get("novelty.team")):
         defaults |= METHODS.get(_name(name), {})
     return defaults

@@ -1,8 +1,9 @@
 """Which settings cannot change a trial, given its others."""
 
 from novelty_envs.user_code import is_reference
+from rllib_novelty.algorithms.config import COMMON_KEYS
 from rllib_novelty.config.schema import TrialConfig
-from rllib_novelty.config.sections import COMMON_KEYS, SECTIONS
+from rllib_novelty.config.sections import SECTIONS
 from rllib_novelty.names import KINDS, LEARNERS, METHODS
 
 
@@ -26,12 +27,6 @@ def idle_keys(config: TrialConfig) -> dict[str, str]:
     if not config.has_bonus:
         weights = f"{config.section}.bonus_weight", "novelty.coef", "ppo.bonus_critic"
         idle |= dict.fromkeys(weights, by_scheme)
-    if config.ppo.bonus_weight is None or not config.has_bonus:
-        idle["ppo.bonus_critic_recedes"] = "no bonus has a weight that recedes"
-    if not config.ppo.kept_wins:
-        idle |= dict.fromkeys(("ppo.shared_draws", "ppo.scouts"), "it acts only with `ppo.kept_wins`")
-    elif config.section == "ppo" and config.task().describe().continuous:
-        idle |= dict.fromkeys(("ppo.shared_draws", "ppo.scouts"), "it acts only on `Discrete` actions")
     if config.sharing != "mace":
         idle["novelty.influence_coef"] = "only `sharing: mace` uses it"
     if not has_own:
@@ -42,22 +37,19 @@ def idle_keys(config: TrialConfig) -> dict[str, str]:
             idle["novelty.window"] = "no episodic estimator is in use"
         if used.get("lifelong") != "rnd":
             idle["novelty.normalise_rnd"] = "the lifelong estimator in use is not rnd"
-    if not config.can_have_a_team_critic:
-        idle["ppo.team_critic"] = "it takes a `central` or `state` critic, shared weights and `model.network: mlp`"
     if not config.uses_channels:
         idle["model.channels"] = "no network here tells an image's channels from its sides"
     if model.network != "mlp":
         idle |= dict.fromkeys(("model.depth", "model.standardise"), "only `model.network: mlp` uses it")
     if not config.common.recurrent:
         idle |= dict.fromkeys(("model.memory", "ppo.chunk_length"), "it acts only with `ppo.recurrent`")
-    if config.section == "replay":
-        idle["ppo.chunk_length"] = "learner replay trains on whole episodes"
     if not config.common.share_weights:
-        idle["replay.agent_index"] = "it acts only with `ppo.share_weights`"
+        idle["ppo.sum_gradients"] = "it acts only with `ppo.share_weights`"
     if model.network != "mlp" and not config.common.recurrent:
         idle["model.layer_norm"] = "only `model.network: mlp` and a memory use it"
     if is_reference(model.network) and not config.common.recurrent:
         idle["model.hidden"] = "your network sets its own size"
+    idle |= config.updates.idle_keys(config)
     return idle | dict.fromkeys(
         keys_of_other_learners(config), f"learner {config.built_in_learner} does not use it"
     )

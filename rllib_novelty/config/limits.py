@@ -8,16 +8,13 @@ import numpy as np
 from novelty_envs.batched import Description
 from novelty_envs.documents import InputError
 from rllib_novelty.config import memory
+from rllib_novelty.config.fields import UnfitError
 from rllib_novelty.names import ESTIMATORS
 
 if TYPE_CHECKING:
     from rllib_novelty.config.schema import Bonus, TrialConfig
 
 NEAR_STEPS, FAR_STEPS = 5, 25  # what `reachability` learns to tell apart
-
-
-class UnfitError(InputError):
-    """The method cannot run on that task, whatever its settings."""
 
 
 def check_bonus(bonus: "Bonus", env: Description, name: str) -> None:
@@ -36,35 +33,13 @@ def check_bonus(bonus: "Bonus", env: Description, name: str) -> None:
         raise InputError(f"novelty.episodic: reachability learns from episodes of over {FAR_STEPS} steps")
 
 
-def _check_method(config: "TrialConfig", env: Description) -> None:
-    learner = config.built_in_learner
-    if env.continuous and config.updates.takes_only_discrete:
-        kind = "Box" if env.num_reals else "MultiDiscrete"
-        raise UnfitError(
-            f"learner: {learner} takes only Discrete actions, and {config.env} has {kind} ones. Use ppo"
-        )
-    if config.novelty.team == "laies" and not env.state_size:
-        raise UnfitError(f"novelty.team: laies predicts the global state, and {config.env} has no `state()`")
-    if config.section == "ppo" and config.ppo.critic == "state" and not env.state_size:
-        raise InputError(
-            f"ppo.critic: {config.env} has no global state. Give it a `state()`, or use `central`, which sees "
-            "all the agents' observations"
-        )
-    if learner == "happo" and config.common.share_weights:
-        raise InputError("ppo.share_weights: happo updates one agent after another, so each needs its own weights")
-    if learner == "cds" and not config.common.recurrent:
-        raise InputError("ppo.recurrent: cds tells the agents apart by their memories, and so needs them")
-    if learner == "maven" and config.model.latent_size < 2:
-        raise InputError("model.latent_size: maven needs two latents or more to choose from")
-    if config.section == "ppo" and config.ppo.extra_loss and config.model.latent_size:
-        raise InputError("ppo.extra_loss: it is not given the latent. Write `extra_loss` in a learner of your own")
-
-
 def check_trial(config: "TrialConfig", env: Description) -> None:
     check_bonus(config, env, config.env)
     if config.sharing == "mace" and env.num_agents == 1:
         raise InputError(f"sharing: mace pays for influence on teammates, and {config.env} has one agent")
-    _check_method(config, env)
+    config.updates.check(config, env)
+    if config.novelty.team == "laies" and not env.state_size:
+        raise UnfitError(f"novelty.team: laies predicts the global state, and {config.env} has no `state()`")
     if config.model.network == "cnn" and len(env.shape) not in (2, 3):
         raise InputError(
             "model.network: cnn needs every agent to observe one Box of two or three axes, all of the same shape"

@@ -41,7 +41,7 @@ def arrays_of(config: "TrialConfig", env: Description) -> dict[str, float]:
         * (4.5 * rows * model.depth + gru * 8 * steps + (3 * gru + 2 * mingru) * agents * rows),
         "weights": 8 * len(config.modules(env)) * width * model.hidden,
     }
-    buffer = (config.section == "replay") * 4 * config.replay.buffer_mb * 1e6  # it is copied for each checkpoint
+    buffer = config.updates.replays * 4 * config.replay.buffer_mb * 1e6  # it is copied for each checkpoint
     return {kind: NUMBER * count for kind, count in numbers.items()} | {BUFFER: buffer}
 
 

@@ -11,28 +11,21 @@ from novelty_envs.catalog import FAMILIES, task_from
 from novelty_envs.documents import Document, InputError, Real, Whole
 from novelty_envs.family import Family
 from novelty_envs.outside.adapter import Adapter
-from rllib_novelty.config.migrations import FORMAT, migrated_config
+from rllib_novelty.algorithms.config import Common, Updates
+from rllib_novelty.algorithms.ppo_config import Ppo
+from rllib_novelty.algorithms.pqn_config import Pqn
+from rllib_novelty.algorithms.qmix_config import Replay
+from rllib_novelty.config.fields import NoneAsNull, one_of
 from rllib_novelty.config.secrets import placeholders_in
-from rllib_novelty.config.sections import (
-    OPEN_SECTIONS,
-    SECTIONS,
-    Common,
-    Evaluation,
-    Model,
-    NoneAsNull,
-    Novelty,
-    Ppo,
-    Pqn,
-    Replay,
-    Updates,
-    one_of,
-)
+from rllib_novelty.config.sections import OPEN_SECTIONS, SECTIONS, Evaluation, Model, Novelty
 from rllib_novelty.names import LEARNERS, METHODS, RECIPES, SCHEMES, SHARINGS
+from rllib_novelty.upgrade import FORMAT
+from rllib_novelty.upgrade.pickles import upgrade_trial_config
 
 STOCK = "stock"  # also the family of an environment that only stock PPO has built, and of which nothing is stored
 HARDWARE = "num_env_runners", "num_gpus"  # they change no result
 ESTIMATOR_KEYS = "novelty.lifelong", "novelty.episodic", "novelty.team"
-LEARNER_KEYS = "learner", "pqn.mixer", "replay.mixer", "ppo.extra_loss"
+LEARNER_KEYS = "learner", "pqn.mixer", "replay.mixer", "replay.buffer", "ppo.extra_loss"
 CODE_KEYS = "scheme", "sharing", *ESTIMATOR_KEYS, "model.network", *LEARNER_KEYS  # may name a user's code
 NO_SETTINGS = {"env_definition", "learner_base", "sources", "reads", "reads_known", "rllib_settings"}
 EVALUATING_PROCESSES = 4  # at most, where each environment is a process
@@ -229,7 +222,7 @@ class TrialConfig(Bonus):
     @property
     def needs_state(self) -> bool:
         """Whether the batch has the global state, if the task has one."""
-        is_given_it = self.novelty.team or self.learner_base or self.section == "replay"
+        is_given_it = self.novelty.team or self.learner_base or self.updates.replays
         return bool(is_given_it) or self.updates.critic_sees == "state"
 
     @property
@@ -262,7 +255,7 @@ class TrialConfig(Bonus):
     @property
     def uses_channels(self) -> bool:
         """Whether it matters which axis of an image has its channels."""
-        has_context = self.model.latent_size or self.section == "replay"
+        has_context = self.model.latent_size or self.updates.replays
         joins_images = self.ppo.critic == "central" or bool(self.common.share_weights or has_context)
         is_image = len(self.env_definition.get("shape", ())) == 3
         return is_image and (self.model.network == "cnn" or (self.model.network != "mlp" and joins_images))
@@ -288,9 +281,7 @@ class TrialConfig(Bonus):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """RLlib's `save_to_path` pickles this class."""
         super().__setstate__(state)
-        if state.get("format", 2) < FORMAT:
-            stored = {name: getattr(value, "__dict__", value) for name, value in vars(self).items()}
-            vars(self).update(vars(TrialConfig.model_validate(migrated_config(stored, state.get("format", 2)))))
+        upgrade_trial_config(self, state)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"format": FORMAT}

@@ -6,9 +6,9 @@ from ray.rllib.connectors.connector_v2 import ConnectorV2
 
 from novelty_envs.batched import terminates
 from rllib_novelty.bonuses.agents import AgentBonuses
-from rllib_novelty.bonuses.steps import State
 from rllib_novelty.config.schedules import Schedule, value_at
-from rllib_novelty.connectors.columns import Batch
+from rllib_novelty.data.batch import Batch
+from rllib_novelty.data.steps import State
 
 
 class EstimateNovelty(ConnectorV2):

@@ -16,13 +16,13 @@ from rllib_novelty.bonuses.agents import AgentBonuses
 from rllib_novelty.bonuses.building import build_team_bonus
 from rllib_novelty.bonuses.mace.influence import Influence, NoveltyLevels
 from rllib_novelty.bonuses.mace.posteriors import CountedPosterior, NeuralPosterior
-from rllib_novelty.bonuses.steps import State
 from rllib_novelty.config.memory import MAX_STATE_BYTES, state_too_large
 from rllib_novelty.config.schema import Bonus, TrialConfig
-from rllib_novelty.connectors.columns import Batch
 from rllib_novelty.connectors.novelty import ApplyScheme, EstimateNovelty, ShareNovelty, SumRewards
 from rllib_novelty.connectors.team import ScoreTeam
-from rllib_novelty.policies.actors import Actors
+from rllib_novelty.data.batch import Batch
+from rllib_novelty.data.steps import State
+from rllib_novelty.models.actors import Actors
 from rllib_novelty.seeding import Stream, generator
 
 BYTES_BETWEEN_WEIGHINGS = MAX_STATE_BYTES // 10  # of observations. The state cannot grow much faster than they come
@@ -75,7 +75,7 @@ class Pipeline:
             self._ours["team"] = ScoreTeam(build_team_bonus(config, env), "team_bonus", env, actors)
         if config.sharing == "mace":
             self._ours["influence"] = ScoreTeam(_influence(config, env), "influence", env, actors)
-        rewards = SumRewards(config.keeps_bonus_apart, "shared" if config.section == "replay" else "bonus")
+        rewards = SumRewards(config.keeps_bonus_apart, "shared" if config.updates.replays else "bonus")
         self._ours |= {"sharing": sharing, "rewards": rewards}
         self._users: dict[str, ConnectorV2] = {}  # by their classes' names, which are numbered from the second on
         counts = Counter[str]()

@@ -6,10 +6,10 @@ from typing import Any, Literal
 from ray.rllib.connectors.connector_v2 import ConnectorV2
 
 from novelty_envs.batched import Description
-from rllib_novelty.bonuses.steps import State
 from rllib_novelty.bonuses.team import TeamBonus, TeamSteps, for_each_agent
-from rllib_novelty.connectors.columns import Batch
-from rllib_novelty.policies.actors import Actors
+from rllib_novelty.data.batch import Batch
+from rllib_novelty.data.steps import State
+from rllib_novelty.models.actors import Actors
 
 
 class ScoreTeam(ConnectorV2):

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from novelty_envs.documents import InputError
-from rllib_novelty.algorithm.ippo import IPPO
 from rllib_novelty.cluster.ray_private import usable_cores
 from rllib_novelty.config.identity import identity_of
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.config.sections import Evaluation
 from rllib_novelty.planning.plan import PlannedTrial
+from rllib_novelty.rllib.algorithm import NoveltyAlgorithm
 
 TIMED_ITERATIONS, LONGEST_TIMING = 2, 30.0  # after one that may compile; seconds, after which no kind is begun
 SECONDS_IN_TUNE = 1.0  # of processor time, in which a trial is placed, built, evaluated and stored
@@ -37,13 +37,15 @@ def _plain(config: TrialConfig) -> TrialConfig:
 def _seconds_to_start() -> float:
     """The processor time that a new worker takes to import what it needs."""
     before = os.times()
-    subprocess.run([sys.executable, "-c", f"import {IPPO.__module__}"], check=False, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-c", f"import {NoveltyAlgorithm.__module__}"], check=False, capture_output=True
+    )
     after = os.times()
     return after.children_user + after.children_system - before.children_user - before.children_system
 
 
 def _seconds_a_step(config: TrialConfig) -> float:
-    algorithm = IPPO.get_default_config().for_trial(config).build_algo()
+    algorithm = NoveltyAlgorithm.get_default_config().for_trial(config).build_algo()
     try:
         algorithm.train()
         start = time.process_time()

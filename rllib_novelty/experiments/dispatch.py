@@ -189,7 +189,7 @@ def run_jobs(
         job.bundles = placement.request(job.config, nodes)
         job.waits_for_node = not ray_private.was_started_here()
         if job.config.num_gpus and ray_private.was_started_here():  # elsewhere, a node may have another torch
-            from rllib_novelty.learners.device import refuse_without_cuda  # torch takes seconds to import
+            from rllib_novelty.models.device import refuse_without_cuda  # torch takes seconds to import
 
             refuse_without_cuda()
     # A cluster grows by the trials that are queued, so Tune's default is long. On one machine that only costs time.

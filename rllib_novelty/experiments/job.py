@@ -45,6 +45,7 @@ class Job:
         self.losses = 0
         self.public_settings: dict[str, Any] = {}  # what loggers are told of it
         self._warnings: set[str] = set()
+        self._has_printed = False
 
     @property
     def is_over(self) -> bool:
@@ -95,6 +96,7 @@ class Job:
             if self.is_over:
                 return
             self._writer.append(report.rows, report.visit_maps)
+            self._keep_output(report.output)
             self.recent.extend(report.rows)
             for warning in sorted(set(report.warnings) - self._warnings):
                 log.warning("%s: %s.", self.name, warning)
@@ -110,6 +112,15 @@ class Job:
             elif time.monotonic() - self._saved_at >= self._checkpoint_seconds:
                 self._save()
                 self._storage.publish(self.name)
+
+    def _keep_output(self, text: str) -> None:
+        """Its first line is also shown, so that the user knows where to look."""
+        if text.strip():
+            path = self._writer.append_output(text)
+            if not self._has_printed:
+                first = text.strip().partition("\n")[0][:200]
+                log.warning("%s prints: %s\nAll that it prints is kept in %s.", self.name, first, path.name)
+            self._has_printed = True
 
     def lose(self, cause: str) -> None:
         """Its process, an EnvRunner or a node is gone. The job waits for another worker, or gives up."""

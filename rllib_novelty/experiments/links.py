@@ -17,6 +17,7 @@ from rllib_novelty.collecting import collect_seldom
 from rllib_novelty.config.identity import identity_of
 from rllib_novelty.experiments.mailbox import Assignment, Mailbox, Report
 from rllib_novelty.planning.experiment import trial_config
+from rllib_novelty.printing import captured
 from rllib_novelty.runs.checkpoint import pack
 from rllib_novelty.runs.metrics import Row
 from rllib_novelty.runs.record import Record
@@ -37,6 +38,10 @@ class Link(Protocol):
     def assignment(self) -> Assignment: ...
 
     def is_due(self, report: Report) -> bool: ...
+
+    def capturing(self, report: Report) -> contextlib.AbstractContextManager:
+        """What is printed meanwhile goes into the report, unless Tune shows it."""
+        return contextlib.nullcontext()
 
     def add_checkpoint(self, report: Report, algorithm: Any) -> None:
         """If the report is to carry one."""
@@ -75,6 +80,9 @@ class Driver(Link):
 
     def is_due(self, report: Report) -> bool:
         return time.monotonic() >= self._due
+
+    def capturing(self, report: Report) -> contextlib.AbstractContextManager:
+        return captured(lambda text: setattr(report, "output", text))
 
     def add_checkpoint(self, report: Report, algorithm: Any) -> None:
         start = time.process_time()

@@ -32,6 +32,7 @@ class Report:
     error: str | None = None
     visit_maps: dict[int, np.ndarray] = field(default_factory=dict)  # by iteration
     warnings: list[str] = field(default_factory=list)  # what the user should know of the environment or the bonus
+    output: str = ""  # what the trial has printed
 
 
 class Mailbox:

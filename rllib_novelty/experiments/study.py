@@ -109,11 +109,13 @@ def train(
     callbacks: Sequence[Any] = (),
     jobs: int | None = None,
     trust_code: bool = False,
+    debug: bool = False,
 ) -> Study:
     """Run whatever `out` still lacks of the trials of `config`: a preset's name, a file, or a dict of its keys.
 
     `config` may also be the folder of a stored study, which is then repeated. If that holds code, it runs only with
-    `trust_code`. `jobs` is the most trials that run at once, and by default there is one for each core.
+    `trust_code`. `jobs` is the most trials that run at once, and by default there is one for each core. With
+    `debug` the trials run one after another in this process, where `breakpoint()` stops and errors are raised.
 
     `overrides`, `grid` and `tasks` are `--set`, `--grid` and `--task`. `callbacks` are Tune's, such as its loggers
     for MLflow and Weights & Biases, and get every row of metrics as a result. Raises `InputError` before any
@@ -123,6 +125,8 @@ def train(
     request = _Request(config, overrides, grid, tasks, out, trust_code)
     if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
         raise InputError(f"--jobs: expected a whole number of 1 or more, got {jobs!r}")
+    if debug and (address or callbacks):
+        raise InputError("--debug trains in this process, without Ray: leave out the address and the callbacks")
     if not checkpoint_seconds >= 0:
         raise InputError(f"--checkpoint-seconds: should be 0 or more, got {checkpoint_seconds}")
     with open_storage(request.out) as storage, ExitStack() as lock:
@@ -139,7 +143,7 @@ def train(
         upkeep.write_plan(planned, storage)
         upkeep.add_evaluations(planned, storage)
         if unfinished:
-            causes = _run(trials, storage, address, checkpoint_seconds, progress, callbacks, jobs)
+            causes = _run(trials, storage, address, checkpoint_seconds, progress, callbacks, jobs, debug)
         runs = []
         for trial in trials:
             try:
@@ -161,6 +165,7 @@ def _run(
     progress: bool,
     callbacks: Sequence[Any],
     most_at_once: int | None,
+    debug: bool,
 ) -> dict[str, str]:
     """Returns why each failed trial failed."""
     # Ray takes seconds to import, and neither bad input nor a dry run should wait for that.
@@ -168,11 +173,16 @@ def _run(
     from rllib_novelty.experiments.dispatch import run_jobs
     from rllib_novelty.experiments.job import Job
     from rllib_novelty.experiments.progress import Progress
+    from rllib_novelty.experiments.stepping import run_here
 
     jobs = [Job(trial, storage, checkpoint_seconds) for trial in trials]
     for job, settings in zip(jobs, public_settings([trial.config for trial in trials]), strict=True):
         job.public_settings = dict(settings)
     unfinished = [job for job in jobs if not job.is_over]
-    with Progress(jobs, progress) as display, connection.connected(address):
-        run_jobs(unfinished, display.update, callbacks, most_at_once)
+    if debug:
+        for job in unfinished:
+            run_here(job)
+    else:
+        with Progress(jobs, progress) as display, connection.connected(address):
+            run_jobs(unfinished, display.update, callbacks, most_at_once)
     return {job.name: job.error or job.status for job in jobs if job.status != "finished"} | storage.flush()

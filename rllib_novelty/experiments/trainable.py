@@ -12,8 +12,7 @@ from ray.exceptions import RayError
 from novelty_envs.documents import InputError
 from rllib_novelty.experiments.links import Link, OwnTuner
 from rllib_novelty.experiments.mailbox import Report
-from rllib_novelty.runs import visits
-from rllib_novelty.runs.checkpoint import unpack
+from rllib_novelty.experiments.stepping import algorithm_for, train_for
 
 
 class NoveltyTrainable(tune.Trainable):
@@ -44,14 +43,7 @@ class NoveltyTrainable(tune.Trainable):
 
     @cached_property
     def algorithm(self) -> Any:
-        # Imported here: the driver needs this class, but neither RLlib nor torch, which take seconds to load.
-        from rllib_novelty.algorithm.ippo import IPPO
-
-        assignment = self._link.assignment()
-        algorithm = IPPO(IPPO.get_default_config().for_trial(assignment.config), assignment.initial_weights)
-        if assignment.checkpoint:
-            algorithm.set_state(unpack(assignment.checkpoint))
-        return algorithm
+        return algorithm_for(self._link.assignment())
 
     def step(self) -> dict[str, Any]:
         """A lost process is raised, and retried. Any other error would only happen again.
@@ -62,23 +54,15 @@ class NoveltyTrainable(tune.Trainable):
             raise RuntimeError(self._error)
         report = Report()
         try:
-            self._train(report)
+            with self._link.capturing(report):
+                train_for(report, self.algorithm, self._link.is_due)
+                self._link.add_checkpoint(report, self.algorithm)
         except (RayError, ConnectionError):
             raise
         except Exception as error:
             is_explained = isinstance(error, FloatingPointError | InputError)
             self._error = report.error = str(error) if is_explained else traceback.format_exc().strip()
         return self._link.deliver(report)
-
-    def _train(self, report: Report) -> None:
-        algorithm = self.algorithm
-        while not algorithm.finished and not (report.rows and self._link.is_due(report)):
-            report.rows.append(algorithm.train()["figures"])
-            if algorithm.finished or visits.is_kept(algorithm.batches):
-                maps = algorithm.diagnostics.visit_maps()
-                report.visit_maps |= {} if maps is None else {algorithm.batches: maps}
-        report.warnings, report.finished = sorted(algorithm.warnings.given), algorithm.finished
-        self._link.add_checkpoint(report, algorithm)
 
     def save_checkpoint(self, checkpoint_dir: str | Path) -> None:
         self.algorithm.save_checkpoint(checkpoint_dir)

@@ -47,9 +47,11 @@ def _evaluate(trial: PlannedTrial, storage: Storage) -> None:
     data, iterations, _ = checkpoint.newest(folder)
     if data is None or iterations != len(table):
         return
-    from rllib_novelty.policies.actors import Actors  # torch takes seconds to import
+    from rllib_novelty.fast import switch  # torch takes seconds to import
+    from rllib_novelty.models.actors import Actors
     from rllib_novelty.sampling.evaluation import final_evaluation
 
+    switch.install()
     actors = Actors(config, config.task().describe())
     actors.load(checkpoint.unpack(data)["weights"])
     length = table["episode_length"].dropna().tail(1).sum() or config.steps

@@ -13,7 +13,7 @@ squared error. Every Q_j is taken on agent i's own trajectory.
 import torch
 from torch import nn
 
-from rllib_novelty import Behaviour, LearnerSetup, ReplayLearner, TeamMinibatch
+from rllib_novelty import Behaviour, LearnerSetup, Minibatch, ReplayLearner
 
 HIDDEN, PREDICTORS_LR, SAMPLES = 128, 1e-3, 512
 
@@ -43,7 +43,7 @@ class Cds(ReplayLearner):
         self.with_identity = self.add_network("q", predictor(known + setup.num_agents, size), PREDICTORS_LR)
         self.without_identity = self.add_network("p", predictor(known, size), PREDICTORS_LR)
 
-    def errors(self, minibatch: TeamMinibatch, steps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def errors(self, minibatch: Minibatch, steps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The squared errors [n] of q and of p, at `steps` [n, 3], each an agent, a time and a column."""
         at, setup = steps.unbind(dim=1), self.setup
         actions = nn.functional.one_hot(minibatch.actions[at], setup.num_actions)
@@ -52,7 +52,7 @@ class Cds(ReplayLearner):
         of_q = (self.with_identity(torch.cat([known, identity], dim=1)) - reached).square().sum(dim=1)
         return of_q, (self.without_identity(known) - reached).square().sum(dim=1)
 
-    def extra_rewards(self, minibatch: TeamMinibatch) -> torch.Tensor:
+    def extra_rewards(self, minibatch: Minibatch) -> torch.Tensor:
         beta, beta1, beta2 = (self.setup.config[name] for name in ("beta", "beta1", "beta2"))
         shared = minibatch.outputs - self.behaviour.private(minibatch.memory)
         anyones = torch.stack([(shared + head(minibatch.memory)).softmax(dim=-1) for head in self.behaviour.heads])
@@ -64,7 +64,7 @@ class Cds(ReplayLearner):
         bonus[steps.unbind(dim=1)] += of_p - beta1 * of_q
         return beta * bonus * minibatch.acted
 
-    def extra_loss(self, minibatch: TeamMinibatch) -> torch.Tensor:
+    def extra_loss(self, minibatch: Minibatch) -> torch.Tensor:
         private_size = minibatch.mean(self.behaviour.private(minibatch.memory).abs().mean(dim=-1))
         steps = minibatch.acted.nonzero()
         of_q, of_p = (

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from rllib_novelty import Behaviour, LearnerSetup, ReplayLearner, TeamMinibatch
+from rllib_novelty import Behaviour, LearnerSetup, Minibatch, ReplayLearner
 
 SUMMARY, HIDDEN = 32, 64  # units of the discriminator's memory, and of its other layers
 BANDIT_UNITS, UNIFORM_SHARE, RETURN_SCALE = 128, 0.1, 20
@@ -60,7 +60,7 @@ class Maven(ReplayLearner):
         inputs = setup.state_size + setup.num_agents * setup.num_actions
         self.discriminator = self.add_network("discriminator", Discriminator(inputs, setup.latent_size))
 
-    def extra_loss(self, minibatch: TeamMinibatch) -> torch.Tensor:
+    def extra_loss(self, minibatch: Minibatch) -> torch.Tensor:
         latents = minibatch.latents[0]  # [episode, latent]
         policies = minibatch.outputs.masked_fill(~minibatch.masks, -1e9).softmax(dim=-1)
         trajectories = torch.cat([minibatch.state, *policies], dim=-1)

@@ -19,7 +19,6 @@ from rllib_novelty.config.defaults import BATCH_KEYS, defaults_for, smaller_batc
 from rllib_novelty.config.identity import reads_of
 from rllib_novelty.config.idle import idle_keys
 from rllib_novelty.config.keys import nested
-from rllib_novelty.config.migrations import FORMAT, INITIAL_WEIGHTS
 from rllib_novelty.config.schema import STOCK, Bonus, TrialConfig
 from rllib_novelty.config.secrets import secrets_in
 from rllib_novelty.config.sections import OPEN_SECTIONS
@@ -29,6 +28,8 @@ from rllib_novelty.planning.outline import Keys, Named, read_outline
 from rllib_novelty.planning.paths import Source
 from rllib_novelty.runs import initial
 from rllib_novelty.runs.shared_steps import shared_end
+from rllib_novelty.upgrade import FORMAT
+from rllib_novelty.upgrade.configs import INITIAL_WEIGHTS, fits_batch_to_memory
 
 MAX_TRIALS = 10_000
 ENV_SECTIONS = "env_config", "adapter"
@@ -125,7 +126,7 @@ class Experiment:
         return [config.model_copy(update={"steps": ends[key]}) for key, config in zip(keys, configs, strict=True)]
 
     def resolve(self, keys: Keys, defaults_of: int = FORMAT) -> TrialConfig:
-        """The trial that has these keys. Before format 4, a default batch was not fitted to the memory it takes."""
+        """The trial that has these keys, and otherwise the defaults of that format's time."""
         sections = json.dumps({section: nested(keys).get(section) for section in ENV_SECTIONS}, default=str)
         definition, env = self._load(keys["env"], sections)
         start = self._start_of(str(keys.get("init_from") or ""))
@@ -140,9 +141,8 @@ class Experiment:
         config = with_defaults({})
         if config.learner == STOCK:
             raise InputError(f"learner: expected one of {', '.join(LEARNERS)}. For stock PPO, see `add_novelty`")
-        for batch in (
-            smaller_batches(config.common) if defaults_of >= 4 and keys.keys().isdisjoint(BATCH_KEYS) else ()
-        ):
+        may_shrink = fits_batch_to_memory(defaults_of) and keys.keys().isdisjoint(BATCH_KEYS)
+        for batch in smaller_batches(config.common) if may_shrink else ():
             if memory.is_too_large_for_a_default(config, env):
                 config = with_defaults(batch)
         if (named := repr(config.own_code())) not in self._sources:

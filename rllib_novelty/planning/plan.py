@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from novelty_envs.documents import InputError
 from rllib_novelty.config.identity import EXTENT, identity_of, shown
-from rllib_novelty.config.migrations import FORMAT
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.planning.experiment import Experiment, Place
 from rllib_novelty.planning.folder_names import folder_name
@@ -19,6 +18,7 @@ from rllib_novelty.runs.files import PARTIAL, refuse_links
 from rllib_novelty.runs.initial import initial_checkpoint
 from rllib_novelty.runs.manifest import Manifest, Point
 from rllib_novelty.runs.record import Record
+from rllib_novelty.upgrade import FORMAT
 
 log = logging.getLogger(__name__)
 

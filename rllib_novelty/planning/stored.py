@@ -10,13 +10,14 @@ from novelty_envs.documents import InputError
 from rllib_novelty.config.defaults import BATCH_KEYS
 from rllib_novelty.config.identity import MEASURING, NAMED_FILE, digest_of, identity_of, shown
 from rllib_novelty.config.idle import idle_keys
-from rllib_novelty.config.migrations import FORMAT, former_defaults
 from rllib_novelty.config.schema import STOCK, TrialConfig
 from rllib_novelty.planning.experiment import Experiment, Place
 from rllib_novelty.planning.outline import Keys
 from rllib_novelty.runs import record
 from rllib_novelty.runs.files import refuse_links
 from rllib_novelty.runs.manifest import Manifest, NewerFormatError
+from rllib_novelty.upgrade import FORMAT
+from rllib_novelty.upgrade.configs import former_defaults
 
 FREE = "seed", "steps", *MEASURING  # a name keeps its meaning when these change
 

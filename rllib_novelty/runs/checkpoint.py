@@ -59,21 +59,6 @@ def unpack(data: bytes) -> dict[str, Any]:
     return state
 
 
-def migrated(state: dict[str, Any]) -> dict[str, Any]:
-    """An algorithm's state of any format, in today's."""
-    if "learner" not in state:  # format 1 or 2: a state stood under its connector's class, as did the advantages'
-        users = {name: stored for name, stored in state["connectors"].items() if stored}
-        learner = {"optimizers": state["optimizers"], "advantages": users.pop("EstimateAdvantages", {})}
-        ours = {"novelty": users.pop("EstimateNovelty", {}), "influence": users.pop("AddInfluence", {})}
-        hits = state["streak"]
-        span, is_complete = state.get("streak_span", hits), state.get("has_stopped", hits >= 5)
-        streak = {"hits": hits, "span": span, "is_complete": is_complete}
-        state = state | {"learner": learner, "connectors": ours | {"users": users}, "streak": streak}
-    if (env := state["sampler"]["env"]).keys() == {"steps", "judged"}:  # a VectorEnv's, in format 3
-        state = state | {"sampler": state["sampler"] | {"env": {"episodes": env["steps"], "judged": env["judged"]}}}
-    return state
-
-
 def files(folder: Path) -> list[Path]:
     """A trial's checkpoints, newest first."""
     return sorted(folder.glob(FILE.format("[0-9]" * 8)), reverse=True)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from novelty_envs.documents import InputError
 from rllib_novelty.config.identity import shown
 from rllib_novelty.config.idle import keys_of_other_learners
-from rllib_novelty.config.migrations import INITIAL_WEIGHTS
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.runs import checkpoint, record
+from rllib_novelty.upgrade.configs import INITIAL_WEIGHTS
 
 # What decides the networks' shapes, and what their inputs and outputs mean.
 SHAPING_KEYS = (

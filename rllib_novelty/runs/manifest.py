@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from novelty_envs.documents import InputError
 from rllib_novelty.config.keys import nested
-from rllib_novelty.config.migrations import FORMAT
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.runs.files import refuse_links
+from rllib_novelty.upgrade import FORMAT
 
 FILE = "study.json"
 

@@ -10,8 +10,6 @@ from pydantic import BaseModel, Field, ValidationError
 from novelty_envs.catalog import task_from
 from novelty_envs.documents import InputError
 from novelty_envs.stepping import random_return
-from rllib_novelty.config.identity import shown
-from rllib_novelty.config.migrations import FORMAT, migrated_config
 from rllib_novelty.config.schema import STOCK, TrialConfig
 from rllib_novelty.config.secrets import withheld, without_secrets
 from rllib_novelty.config.sections import OPEN_SECTIONS
@@ -19,6 +17,8 @@ from rllib_novelty.runs import places
 from rllib_novelty.runs.code_version import CodeVersion
 from rllib_novelty.runs.files import refuse_links, replace
 from rllib_novelty.runs.manifest import Manifest, NewerFormatError, Point, read_json
+from rllib_novelty.upgrade import FORMAT
+from rllib_novelty.upgrade.folders import upgraded_record
 
 FILE = "run.json"
 OWN_FILES = "run.*", "metrics*", "checkpoint-*", "visits-*", "events.*", "output.*"
@@ -61,7 +61,7 @@ class Record(BaseModel):
     point: Point = Point()  # that it was made for. It goes by this name where no manifest has it
     task: TaskFacts = TaskFacts()
     code: list[CodeVersion] = []  # each version that has trained it, in order
-    former_points: list[Point] | None = Field(None, exclude=True)  # up to format 3, each run listed its own
+    former_points: list[Point] | None = Field(None, exclude=True)  # given by `upgraded_record`
 
     @property
     def is_being_written(self) -> bool:
@@ -109,7 +109,7 @@ class Record(BaseModel):
         try:
             data = read_json(path)
             data["config"] = places.restored(data["config"], folder)
-            return cls.model_validate(data if data["format"] == FORMAT else _migrated(data))
+            return cls.model_validate(upgraded_record(data, TaskFacts.of))
         except NewerFormatError:
             raise
         except ValidationError as error:
@@ -121,49 +121,3 @@ class Record(BaseModel):
             raise InputError(f"{path} cannot be read: it lacks {error}") from None
         except (ValueError, TypeError, AttributeError, OSError, RecursionError) as error:
             raise InputError(f"{path} cannot be read: {error}") from None
-
-
-def _points_of_roles(data: dict[str, Any], config: TrialConfig) -> list[Point]:
-    """Two roles of a run are two points only if they differ in a name, or in a key that the study varied."""
-    points: dict[str, Point] = {}
-    own, varied = (
-        config.settings(),
-        [key for key in data.get("varied", []) if not key.startswith(("steps", "adapter."))],
-    )
-    for role in data.get("roles", [{}]):
-        theirs = own
-        if role.get("config"):
-            theirs = TrialConfig.model_validate(migrated_config(role["config"], data["format"])).settings()
-        point = Point(
-            **{key: role[key] for key in ("task", "variant", "task_place", "place", "score") if key in role},
-            axes=[] if role.get("task") or role.get("variant") else data.get("varied", []),
-            settings={key: shown(key, theirs[key]) for key in varied if theirs[key] != own[key]},
-        )
-        points.setdefault(repr([point.task, point.variant, point.settings]), point)
-    return list(points.values())
-
-
-def _migrated(data: dict[str, Any]) -> dict[str, Any]:
-    config = TrialConfig.model_validate(migrated_config(data["config"], data["format"]))
-    if data["format"] == 4:
-        return data | {"format": FORMAT, "config": config}
-    task, family, points = (
-        dict(data.get("task", {})),
-        config.env_definition["family"],
-        _points_of_roles(data, config),
-    )
-    if data["format"] < 3:
-        data = data | {"code": [{"versions": data["versions"], "git_commit": data["git_commit"]}]}
-        task["goal_reward"] = task.pop("prize", None)
-        if task["goal_reward"] and config.env_config.get("reward") == "individual":  # it was stored as the team's
-            task["goal_reward"] /= len(config.env_definition["agents"])
-    if family == "mpe" or (data["format"] < 3 and family in ("overcooked", "smac", "smac-sim")):
-        task["score_range"] = TaskFacts.of(config).score_range
-    return data | {
-        "format": FORMAT,
-        "config": config,
-        "defaults_of": 2 if data["format"] < 3 or data.get("kept_defaults") else 3,
-        "point": points[0],
-        "former_points": [] if data.get("replaced") else points,
-        "task": task,
-    }

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from novelty_envs.documents import InputError
+from rllib_novelty.printing import MAX_OUTPUT
 from rllib_novelty.runs import checkpoint, code_version, events, metrics, visits
 from rllib_novelty.runs.files import replace, set_aside
 from rllib_novelty.runs.metrics import Row
@@ -15,6 +16,7 @@ from rllib_novelty.runs.record import Record, Status
 from rllib_novelty.runs.resuming import ResumePoint
 
 KEPT_CHECKPOINTS = 2
+OUTPUT = "output.log"
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +90,15 @@ class RunWriter:
             replace(self.path / visits.FILE.format(f"{iteration:08d}"), visits.to_bytes(counts))
         events.append(self._events, rows, maps)
         self.iterations += len(rows)
+
+    def append_output(self, text: str) -> Path:
+        """What the trial has printed. A full file becomes `output.old.log`, so the newest lines are always kept."""
+        path = self.path / OUTPUT
+        if path.exists() and path.stat().st_size >= MAX_OUTPUT:
+            path.replace(path.with_suffix(".old.log"))
+        with path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(self._record.publishable(text))
+        return path
 
     def _add_columns(self, names: list[str]) -> None:
         """For the first rows, and for those of a trial that now logs more than it did."""

@@ -9,8 +9,8 @@ import numpy as np
 from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, Task
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.config.sections import Evaluation
-from rllib_novelty.policies.actors import Actors
-from rllib_novelty.policies.distributions import GREEDY
+from rllib_novelty.models.actors import Actors
+from rllib_novelty.models.distributions import GREEDY
 from rllib_novelty.sampling.sampler import Sampler
 from rllib_novelty.seeding import Stream, generator, trial_globals
 

@@ -11,7 +11,7 @@ are kept.
 
 import numpy as np
 
-from rllib_novelty.config.sections import Ppo
+from rllib_novelty.algorithms.ppo_config import Ppo
 
 LONGEST_HOLD = 6  # steps, on average
 

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
-from novelty_envs.batched import RUNNING, Task
+from novelty_envs.batched import RUNNING, Description, Task
 from novelty_envs.stepping import stepping
-from rllib_novelty.bonuses.numbering import distinct_rows
-from rllib_novelty.bonuses.steps import State, Steps
-from rllib_novelty.connectors.columns import Batch
-from rllib_novelty.policies.actors import Actors
-from rllib_novelty.sampling.acting import acting_for
+from rllib_novelty.data.batch import Batch
+from rllib_novelty.data.numbering import distinct_rows
+from rllib_novelty.data.steps import State, Steps
+from rllib_novelty.models.actors import Actors, Carried
+from rllib_novelty.sampling.acting import Acting
 from rllib_novelty.sampling.exploring import scouts_actions
 
 NO_SCOUTS = np.zeros((0, 0, 0))
@@ -28,12 +29,15 @@ class Sampler:
         capacity = (2 * length + 1) * num_envs  # of a table: reached only if every step ends an episode
         self._actors, self._carried, self._seeds = actors, actors.carried(num_envs), seeds
         self._action_shape = actors.policies[0].distribution.action_shape
-        self._policies = acting_for(actors, self._description, capacity, self._carried)
+        self._policies = self.acting(actors, self._description, capacity, self._carried)
         self._uniform_entropies = actors.policies[0].distribution.uniform_entropies
         self._chunk_steps = actors.chunk_steps
         self._opening = np.ones((len(actors.policies), num_envs), bool)
         self._returns, self._lengths = np.zeros((2, num_envs))
         self._latents_drawn = np.zeros(num_envs, np.int64)
+
+    def acting(self, actors: Actors, env: Description, capacity: int, carried: Carried) -> Acting:
+        return Acting(actors, env, capacity, carried)
 
     def sample(self, uniforms: np.ndarray, scouts: np.ndarray = NO_SCOUTS) -> Batch:
         """One step of every environment for each of `uniforms` [time, agent, env, ...]. Episodes carry on.
@@ -45,7 +49,7 @@ class Sampler:
         (length, _, num_envs), num_scouts = shape, scouts.shape[2]
         before, after = np.empty((2, *shape), np.int32)
         actions = np.empty((*shape, *self._action_shape), np.float32 if self._action_shape else np.int32)
-        odds, shaping = np.empty((2, *shape), np.float32)
+        log_probs, shaping = np.empty((2, *shape), np.float32)
         rewards, endings = np.empty(shape, env.rewards.dtype), np.empty(shape, np.int8)
         outcomes, milestones = np.empty((length, num_envs), np.int8), np.empty((length, num_envs), np.int32)
         team_sizes = np.full((length, num_envs), shape[1])
@@ -60,7 +64,7 @@ class Sampler:
             if time:
                 rows[:] = after[time - 1]
             if has_reset or not time:
-                policies.tables.look_up(seen, opening if time else everyone, rows)
+                policies.look_up(seen, opening if time else everyone, rows)
             if self._state_size:
                 states[time] = env.global_state() if has_reset or not time else next_states[time - 1]
             if not time % self._chunk_steps:
@@ -68,7 +72,11 @@ class Sampler:
             if self._actors.context_size:
                 self._draw_latents(outcomes[time - 1] != RUNNING if time else self._lengths == 0)
                 contexts.append(self._carried.context(opening != 0))
-            policies.act(rows, opening, uniforms[time], chosen, odds[time])
+            if self._actors.behaviour is not None:
+                goes_on = outcomes[time - 1] == RUNNING
+                self._carried.time[:] = (self._carried.time + 1) * goes_on if time else self._lengths
+                self._carried.state[:] = states[time] if self._state_size else 0
+            policies.act(rows, opening, uniforms[time], chosen, log_probs[time])
             if num_scouts:
                 masks = env.observations[:, :num_scouts, self._description.mask_columns]
                 chosen[:, :num_scouts] = scouts_actions(scouts[time], masks, self._description.num_actions)
@@ -76,7 +84,7 @@ class Sampler:
 
         policies.begin_batch()
         for time in stepping(env, choose, range(length)):
-            policies.tables.look_up(seen, everyone, after[time])
+            policies.look_up(seen, everyone, after[time])
             rewards[time], endings[time] = env.rewards, env.endings
             outcomes[time], milestones[time] = env.outcomes, env.milestones_reached
             if env.shaping is not None:
@@ -89,9 +97,10 @@ class Sampler:
                 metrics[:, time] = env.metrics
 
         batch: Batch = {"actor_state": chunk_states[0], "chunk_states": np.stack(chunk_states, axis=2)}
-        batch["steps"], batch["alive"] = self._steps(before, after, actions, endings != RUNNING)
+        observations, log_probs = policies.end_batch(log_probs)
+        batch["steps"], batch["alive"] = self._steps(observations, before, after, actions, endings != RUNNING)
         batch["acted"] = batch["alive"]
-        batch["log_probs"], batch["endings"] = policies.log_probs(odds).swapaxes(0, 1), endings.swapaxes(0, 1)
+        batch["log_probs"], batch["endings"] = log_probs.swapaxes(0, 1), endings.swapaxes(0, 1)
         batch["scouting"] = np.arange(num_envs) < num_scouts
         for agent, steps in enumerate(batch["steps"] if num_scouts else ()):
             log_choices = self._uniform_entropies(steps.observations[:, self._description.mask_columns])
@@ -120,13 +129,18 @@ class Sampler:
             self._latents_drawn[env] += 1
 
     def _steps(
-        self, before: np.ndarray, after: np.ndarray, actions: np.ndarray, ended: np.ndarray
+        self,
+        observations: list[np.ndarray],
+        before: np.ndarray,
+        after: np.ndarray,
+        actions: np.ndarray,
+        ended: np.ndarray,
     ) -> tuple[list[Steps], np.ndarray]:
         """From arrays [time, agent, env] to each agent's `Steps`, and where it was alive."""
         first, self._opening = np.concatenate([self._opening[None], ended[:-1]]), ended[-1]
         team, acted = [], []
-        for agent in range(len(self._opening)):
-            rows, start, end = self._policies.tables.met_by(agent), before[:, agent], after[:, agent]
+        for agent, rows in enumerate(observations):
+            start, end = before[:, agent], after[:, agent]
             present = self._description.present(rows)
             if present.all():
                 acts = stays = np.ones(start.shape, bool)
@@ -150,6 +164,7 @@ class Sampler:
             "returns": self._returns.copy(),
             "lengths": self._lengths.copy(),
             "actors": carried.memory.swapaxes(0, 1).copy(),
+            "behaviour": {name: value.numpy().copy() for name, value in carried.saved.items()},
         }
 
     def set_state(self, state: State) -> None:
@@ -158,6 +173,8 @@ class Sampler:
         self._opening = state["opening"].T | (not goes_on)
         self._returns, self._lengths = state["returns"] * goes_on, state["lengths"] * goes_on
         self._carried.memory[:] = state["actors"].swapaxes(0, 1)
+        self._carried.saved.clear()
+        self._carried.saved.update({name: torch.tensor(value) for name, value in state["behaviour"].items()})
         if self._actors.context_size:
             self._carried.latents[:], self._latents_drawn[:] = state["latents"], state["latents_drawn"]
             self._carried.last_actions[:] = state["last_actions"].swapaxes(0, 1)

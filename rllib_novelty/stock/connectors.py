@@ -8,12 +8,12 @@ from ray.rllib.core import ALL_MODULES
 from ray.rllib.core.columns import Columns
 
 from novelty_envs.documents import InputError
-from rllib_novelty.bonuses.reward_history import RewardHistory
-from rllib_novelty.bonuses.steps import State
+from rllib_novelty.algorithms.reward_history import RewardHistory
 from rllib_novelty.config.schema import Bonus
-from rllib_novelty.connectors import columns
-from rllib_novelty.connectors.columns import Batch
 from rllib_novelty.connectors.pipeline import bonus_connectors
+from rllib_novelty.data.batch import Batch, bonus_metrics
+from rllib_novelty.data.steps import State
+from rllib_novelty.fast import switch
 from rllib_novelty.stock.episodes import EpisodeLayout, Team
 
 NOVELTY = "novelty"  # the key in `shared_data`, in the Learner's state and in the results
@@ -33,7 +33,7 @@ class LimitBonus(ConnectorV2):
         self._history, self._horizon = RewardHistory(num_agents), 1 / max(1 - gamma, 1 / LONGEST_HORIZON)
 
     def __call__(self, *, batch: Batch, **kwargs: Any) -> Batch:
-        self._history.add(*columns.rewards_and_terminations(batch, batch["extrinsic"]))
+        self._history.add_batch(batch | {"rewards": batch["extrinsic"]})
         if span := self._history.spans.max():
             allowed = BONUS_SHARE * span * self._history.bonus_shares.min()
             worth = self._horizon * np.abs(batch["bonus"][batch["alive"]]).mean()
@@ -53,6 +53,7 @@ class ScoreEpisodes(ConnectorV2):
     def __init__(self, bonus: Bonus, team: Team, num_envs: int, limit: LimitBonus | None) -> None:
         super().__init__()
         self._team, self._layout = team, EpisodeLayout(team, num_envs)
+        switch.install()
         self._pieces = [*bonus_connectors(bonus, team.description).values(), *filter(None, [limit])]
         self._env_steps = 0
 
@@ -66,7 +67,7 @@ class ScoreEpisodes(ConnectorV2):
             {name: arrays["bonus"][place] for name, place in by_agent.items()} for by_agent in places
         ]
         for name, agent in self._team.numbers.items() if metrics else ():
-            for metric, value in columns.bonus_metrics(arrays, agent).items():
+            for metric, value in bonus_metrics(arrays, agent).items():
                 if value is not None:
                     metrics.log_value((ALL_MODULES, NOVELTY, str(name), metric), value, window=1)
         return batch

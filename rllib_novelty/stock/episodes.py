@@ -8,8 +8,8 @@ import numpy as np
 
 from novelty_envs.batched import TERMINATED, TIME_LIMIT, Description
 from novelty_envs.documents import InputError
-from rllib_novelty.bonuses.steps import Steps
-from rllib_novelty.connectors.columns import Batch
+from rllib_novelty.data.batch import Batch
+from rllib_novelty.data.steps import Steps
 
 
 class Team(NamedTuple):

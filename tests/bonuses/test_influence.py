@@ -11,8 +11,8 @@ from novelty_envs.batched import TIME_LIMIT, Description
 from novelty_envs.catalog import load_task
 from rllib_novelty.bonuses.mace.influence import Influence, NoveltyLevels, influence, novelty_returns
 from rllib_novelty.bonuses.mace.posteriors import CountedPosterior, NeuralPosterior
-from rllib_novelty.bonuses.steps import Steps
 from rllib_novelty.connectors.team import ScoreTeam
+from rllib_novelty.data.steps import Steps
 from rllib_novelty.seeding import Stream, generator
 
 ONES = np.ones(2, np.float32)

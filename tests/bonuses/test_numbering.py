@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rllib_novelty.bonuses.numbering import digests, distinct_rows
+from rllib_novelty.data.numbering import digests, distinct_rows
 
 
 @given(seed=st.integers(0, 10**6), count=st.integers(0, 200), size=st.integers(1, 20))

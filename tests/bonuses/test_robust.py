@@ -12,11 +12,11 @@ import odd_envs
 from cases import SMALL, batch_of, figures, random_batches, walk
 from novelty_envs.batched import RUNNING, SUCCESS, TIME_LIMIT
 from rllib_novelty import InputError, dry_run
+from rllib_novelty.algorithms.advantages import Values, continuing_estimate
+from rllib_novelty.algorithms.reward_history import RewardHistory
 from rllib_novelty.bonuses.estimators.entries import EntryCounts, EntryFirstVisits, SameWalk
-from rllib_novelty.bonuses.reward_history import RewardHistory
 from rllib_novelty.bonuses.setup import EstimatorSetup
-from rllib_novelty.learners.ppo.advantages import Values, continuing_estimate
-from rllib_novelty.networks.value_scale import ValueScale
+from rllib_novelty.models.actor_critic import ValueScale
 
 CORNERS = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]])
 
@@ -116,8 +116,8 @@ def test_the_bonus_return_goes_on_past(ending, survives, expected):
     steps, worth = walk([0, 1, 2, 3]), np.float32([0, 10, 20, 30])
     steps.valid[1] = survives
     batch = batch_of([steps], [[RUNNING], [ending], [RUNNING]], bonus_rewards=np.float32([[[1], [2], [4]]]))
-    values = Values(worth[steps.before], worth[steps.after])
-    assert continuing_estimate(batch, 0, values, 100.0, 0.5, 1.0).targets[:2, 0].tolist() == expected
+    values = Values(worth[None, steps.before], worth[None, steps.after])
+    assert continuing_estimate(batch, values, np.array([100.0]), 0.5, 1.0).targets[0, :2, 0].tolist() == expected
 
 
 def test_normalisation_follows_the_targets_and_leaves_the_values_unchanged():

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from cases import batch_of, random_batches
 from novelty_envs.catalog import load_task, task_from
-from rllib_novelty.bonuses.steps import Steps
 from rllib_novelty.callbacks.coverage import Revisits
 from rllib_novelty.callbacks.diagnostics import Diagnostics
+from rllib_novelty.data.steps import Steps
 from rllib_novelty.runs import visits
 
 MAP = {

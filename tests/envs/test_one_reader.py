@@ -13,9 +13,9 @@ import drawn_tasks
 from cases import figures
 from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, TERMINATED, TIME_LIMIT
 from rllib_novelty import InputError, check, dry_run
+from rllib_novelty.models.actors import Actors
+from rllib_novelty.models.distributions import GREEDY
 from rllib_novelty.planning.experiment import trial_config
-from rllib_novelty.policies.actors import Actors
-from rllib_novelty.policies.distributions import GREEDY
 from rllib_novelty.sampling.sampler import Sampler, join
 
 MODES, COPIES, STEPS = [mode.value for mode in AutoresetMode], 3, 20

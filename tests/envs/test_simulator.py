@@ -11,7 +11,7 @@ from novelty_envs import parallel_env
 from novelty_envs.batched import SUCCESS, TERMINATED
 from novelty_envs.catalog import load_task
 from novelty_envs.smac.battles import BATTLES
-from rllib_novelty.algorithm.config import own_module
+from rllib_novelty.rllib.config import own_module
 
 STOP, NORTH, SOUTH, EAST, WEST, ATTACK = range(1, 7)
 

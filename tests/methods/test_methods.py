@@ -96,7 +96,8 @@ def minibatch_of(agents, steps, **given):
     of_team = dict.fromkeys(("state", "next_state", "latents"), torch.zeros(steps, 1, 1))
     valid, acted = torch.ones(steps, 1, dtype=bool), torch.ones(agents, steps, 1, dtype=bool)
     rest = {"masks": torch.ones(agents, steps, 1, 2, dtype=bool), "actions": acted * 0, "rewards": acted * 0.0}
-    return TeamMinibatch(**of_agents | of_team | rest | {"valid": valid, "first": valid, "acted": acted} | given)
+    fields = of_agents | of_team | rest | {"valid": valid, "first": valid, "acted": acted} | given
+    return TeamMinibatch({}, {}, {}, "cpu").replace(**fields)
 
 
 def bare(kind, setup, **attributes):

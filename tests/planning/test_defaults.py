@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import odd_envs
-from cases import ROOT, SMALL, figures
+from cases import ROOT, SMALL, figures, train_once
 from rllib_novelty import InputError, dry_run
 
 DRAWING_ALONE = {"ppo.shared_draws": 0, "ppo.scouts": 0}
@@ -66,10 +66,7 @@ def test_the_coefficient_scales_the_bonus_term_of_robust_and_0_ends_it(build):
         """As the loss gets them, while the task has paid nothing."""
         algorithm = build(recipe="robust", **{"novelty.coef": coef, "ppo.minibatches": 1})
         figures(algorithm, iterations - 1)
-        parts, gradients_of = [], algorithm.learner._gradients_of
-        algorithm.learner._gradients_of = lambda part: parts.append(part) or gradients_of(part)
-        algorithm.train()
-        return np.array([part.samples[0].advantages for part in parts])
+        return train_once(algorithm)[2][0].advantages
 
     np.testing.assert_allclose(advantages(3), 3 * advantages(1), rtol=1e-3, atol=1e-5)
     assert advantages(1).any() and not advantages([[0, 1], [400, 0]], iterations=3).any()

@@ -18,7 +18,7 @@ from ray.rllib.env.multi_agent_env import MultiAgentEnv
 
 from cases import DATA
 from rllib_novelty import InputError, add_novelty, read_curves, register_envs, report
-from rllib_novelty.algorithm.config import own_module
+from rllib_novelty.rllib.config import own_module
 from rllib_novelty.stock.connectors import NOVELTY, AddBonuses
 
 pytestmark = pytest.mark.usefixtures("local_ray")

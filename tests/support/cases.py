@@ -1,17 +1,22 @@
 """Inputs and comparisons that several test files use."""
 
+import math
+import os
 import re
 from contextlib import contextmanager
+from operator import itemgetter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
 import tree
 
 import rllib_novelty
-from rllib_novelty import fast_path
-from rllib_novelty.algorithm.ippo import IPPO
-from rllib_novelty.bonuses.steps import Steps
+from rllib_novelty.data.steps import Steps
+from rllib_novelty.fast import switch
+from rllib_novelty.rllib.algorithm import NoveltyAlgorithm
+from rllib_novelty.seeding import Stream, generator
 
 DATA = Path(__file__).parents[1] / "data"
 ROOT = Path(__file__).parents[2]
@@ -35,7 +40,11 @@ def whole_run(settings):
     failed on all of them.
     """
     is_keys = isinstance(settings, dict)
-    config = rllib_novelty.build_config(settings) if is_keys else IPPO.get_default_config().for_trial(settings)
+    config = (
+        rllib_novelty.build_config(settings)
+        if is_keys
+        else NoveltyAlgorithm.get_default_config().for_trial(settings)
+    )
     algorithm, rows = config.build_algo(), []
     while not algorithm.finished:
         rows += figures(algorithm, 1)
@@ -118,32 +127,48 @@ def all_finite(row):
 
 
 def train_once(algorithm):
-    """One iteration's row, its batch, and each agent's `Targets`."""
-    found, advantages = [], algorithm.learner.advantages
+    """One iteration's row, its batch, and each agent's part of the `Targets`."""
+    found, advantages = [], algorithm.learner._advantages
 
     def recording(*arguments):
-        found.extend(advantages(*arguments))
-        return found
+        found.append(advantages(*arguments))
+        return found[0]
 
-    recording.history, algorithm.learner.advantages = advantages.history, recording
+    recording.history, algorithm.learner._advantages = advantages.history, recording
     try:
-        return algorithm.train()["figures"], algorithm.last_batch, found
+        row = algorithm.train()["figures"]
     finally:
-        algorithm.learner.advantages = advantages
+        algorithm.learner._advantages = advantages
+    team = range(algorithm.description.num_agents)
+    return row, algorithm.last_batch, [tree.map_structure(itemgetter(agent), found[0]) for agent in team]
 
 
 def value_targets(team):
     return np.array([targets.estimates["critic"].targets for targets in team])
 
 
+def textbook_minibatches(config):
+    """For each minibatch of the first batch, which of the [time * env] steps it has.
+
+    A memory gets whole rollouts.
+    """
+    ppo = config.ppo
+    count = ppo.num_envs if ppo.recurrent else config.batch_steps
+    shuffled = generator(config.seed, Stream.MINIBATCHES, 0).permutation(count).tolist()
+    for left in range(ppo.minibatches, 0, -1):
+        drawn = {shuffled.pop(0) for _ in range(math.ceil(len(shuffled) / left))}
+        yield np.array([step % count in drawn for step in range(config.batch_steps)])
+
+
 @contextmanager
-def without_twins(*files):
+def without_fast(*parts):
     """Without these parts of the fast path."""
-    fast_path.switched_off.update(files)
     try:
-        yield
+        with mock.patch.dict(os.environ, RLLIB_NOVELTY_PLAIN=",".join(parts)):
+            switch.install()
+            yield
     finally:
-        fast_path.switched_off.difference_update(files)
+        switch.install()
 
 
 def chances_of(policy, agent, rows):

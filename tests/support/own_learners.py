@@ -1,10 +1,12 @@
 """Learners, behaviours and mixers, as users would write them."""
 
+import sys
+
 import numpy as np
 import torch
 from torch import nn
 
-from rllib_novelty import Behaviour, HappoLearner, PpoLearner, PqnLearner, ReplayLearner
+from rllib_novelty import Behaviour, HappoLearner, PpoLearner, PqnLearner, ReplayBuffer, ReplayLearner
 
 
 class Sum(nn.Module):
@@ -116,3 +118,110 @@ class ObeyingOnPpo(PpoLearner):
 class PayingOnReplay(ReplayLearner):
     def extra_rewards(self, minibatch):
         return 3.0 * minibatch.valid
+
+
+class Penalising:
+    def extra_loss(self, minibatch):
+        print("in the loss")
+        return 0.01 * minibatch.outputs.square().mean()
+
+
+class PenalisingOnPpo(Penalising, PpoLearner): ...
+
+
+class PenalisingOnHappo(Penalising, HappoLearner): ...
+
+
+class PenalisingOnPqn(Penalising, PqnLearner): ...
+
+
+class PenalisingOnReplay(Penalising, ReplayLearner): ...
+
+
+class Favouring:
+    """Rewards each agent for the last action."""
+
+    def extra_rewards(self, minibatch):
+        return (minibatch.actions == self.setup.num_actions - 1).float()
+
+
+class FavouringOnPpo(Favouring, PpoLearner): ...
+
+
+class FavouringOnHappo(Favouring, HappoLearner): ...
+
+
+class FavouringOnPqn(Favouring, PqnLearner): ...
+
+
+class FavouringOnReplay(Favouring, ReplayLearner): ...
+
+
+class Clock(Behaviour):
+    """From an episode's tenth step on, each agent takes its first allowed action. It counts the steps itself."""
+
+    def choose(self, moment):
+        kept = vars(self) if self.setup.config.get("forgets") else moment.saved
+        kept["time"] = torch.where(moment.first[0], 0, kept.get("time", 0) + 1)
+        if self.setup.config.get("strict"):
+            assert torch.equal(kept["time"], moment.time) and not self.training
+            moment.saved["state"] = moment.state
+        return torch.where(kept["time"] >= 10, moment.masks.int().argmax(-1), moment.actions)
+
+
+class ClockedOnReplay(ReplayLearner):
+    behaviour_class = Clock
+
+
+class TargetedOnReplay(ReplayLearner):
+    """With a target copy of a network of its own, and two more columns in the buffer."""
+
+    def build(self, setup):
+        self.value = self.add_network("value", nn.Linear(setup.state_size, 1))
+        self.target = self.add_target(self.value)
+        self.store_column("extrinsic")
+        self.store_column("twice", 2)
+
+    def update(self, batch):
+        actions = np.stack([steps.actions for steps in batch["steps"]]) * batch["alive"]
+        return super().update(batch | {"twice": np.stack([actions, 2 * actions], axis=-1)})
+
+    def extra_loss(self, minibatch):
+        self.last = minibatch
+        errors = self.value(minibatch.state) - self.target(minibatch.next_state)
+        return minibatch.mean((errors[..., 0] - minibatch.extrinsic.mean(dim=0)).square())
+
+
+class Best(ReplayBuffer):
+    """It keeps the episodes with the highest returns."""
+
+    def evict(self):
+        self.episodes.remove(min(self.episodes, key=lambda episode: episode.total_reward))
+
+
+class Hoarding(ReplayBuffer):
+    def evict(self):
+        pass
+
+
+class Stopping(PpoLearner):
+    """In its second iteration it does what `estimator_config.then` says."""
+
+    def update(self, batch):
+        print("step", batch["env_steps"], "with", self.setup.config.get("api_key"))
+        if batch["env_steps"] == 200 and self.setup.config.get("then") == "stop":
+            breakpoint()
+        if batch["env_steps"] == 200 and self.setup.config.get("then") == "fail":
+            raise ZeroDivisionError("on purpose")
+        return super().update(batch)
+
+
+class Talking(Behaviour):
+    def choose(self, moment):
+        if not self.env_steps and not moment.time.any():
+            print("from the sampler", file=sys.stderr)
+        return moment.actions
+
+
+class Printing(Stopping):
+    behaviour_class = Talking

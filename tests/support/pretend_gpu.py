@@ -65,6 +65,10 @@ class PretendGpu(TorchFunctionMode):
             return Elsewhere(torch.tensor(*arguments))
         if function is torch.nn.functional.one_hot and isinstance(arguments[0], Elsewhere):
             return Elsewhere(function(arguments[0].held, *arguments[1:]))
-        if function is torch.Tensor.__getitem__ and arguments[0].is_meta and isinstance(arguments[1], np.ndarray):
+        if (
+            function is torch.Tensor.__getitem__
+            and arguments[0].is_meta
+            and isinstance(arguments[1], np.ndarray | list)
+        ):
             return arguments[0][Elsewhere(torch.tensor(arguments[1]))]
         return function(*arguments, **keywords)

@@ -16,7 +16,7 @@ import pytest
 
 from cases import assert_same_state, figures
 from rllib_novelty import read_run
-from rllib_novelty.algorithm.ippo import IPPO
+from rllib_novelty.rllib.algorithm import NoveltyAlgorithm
 from rllib_novelty.runs.checkpoint import unpack
 
 BIN = Path(sys.executable).parent
@@ -103,7 +103,9 @@ def last_state(folder):
 def assert_as_unbroken(folder):
     run = read_run(folder)
     algorithm = (
-        IPPO.get_default_config().for_trial(run.config.model_copy(update={"num_env_runners": 0})).build_algo()
+        NoveltyAlgorithm.get_default_config()
+        .for_trial(run.config.model_copy(update={"num_env_runners": 0}))
+        .build_algo()
     )
     rows = figures(algorithm, -(-run.config.steps // run.config.batch_steps))
     assert run.status == "finished" and list(run.metrics) == list(rows[-1])

@@ -7,7 +7,7 @@ import json
 
 import numpy as np
 
-from cases import DATA, KITCHEN, SMALL, figures
+from cases import DATA, KITCHEN, ROOT, SMALL, figures
 from rllib_novelty import build_algorithm
 
 FILE = DATA / "snapshot.json"
@@ -34,6 +34,8 @@ CASES = {name: SMALL | keys | AS_RECORDED for name, keys in CASES.items()}
 FORAGING, SHARED = {"env": "Foraging-6x6-2p-2f-v3"}, {"ppo.share_weights": True}
 WAREHOUSE, BATTLE = {"env": "rware-tiny-4ag-v2"}, {"env": "smac-sim/2s3z", "env_config.reward": "shaped"}
 PQN, GRU = {"learner": "pqn"}, {"ppo.recurrent": True, "model.memory": "gru"}
+REPLAY = {"learner": "replay", "replay.batch_episodes": 4}
+SPREAD = {"env": "mpe/simple_spread", "env_config.continuous_actions": True}
 BY_DEFAULT = {
     "PPO, Pass": {"env": "grid/pass"},
     "PPO, foraging": FORAGING,
@@ -48,9 +50,20 @@ BY_DEFAULT = {
     "PQN, battle, QMIX": BATTLE | PQN | SHARED | {"pqn.mixer": "qmix"},
     "PQN, foraging, shared GRU": FORAGING | PQN | SHARED | GRU,
     "HAPPO, speaker and listener": {"env": "mpe/simple_speaker_listener", "learner": "happo"},
-    "QMIX with replay, foraging": FORAGING | {"learner": "replay", "replay.batch_episodes": 4},
+    "QMIX with replay, foraging": FORAGING | REPLAY,
+    "Q-learning with replay, no mixer": FORAGING | REPLAY | {"replay.mixer": "none", "ppo.share_weights": False},
+    "CDS, foraging": FORAGING | {"recipe": "cds", "replay.batch_episodes": 4},
+    "MAVEN, foraging": FORAGING | {"recipe": "maven", "replay.batch_episodes": 4},
+    "PPO, continuous": SPREAD,
+    "PPO, continuous, shared minimal GRU": SPREAD | SHARED | {"ppo.recurrent": True},
+    "HAPPO, continuous, GRU": SPREAD | GRU | {"learner": "happo"},
+    "MAPPO, SMAX, team critic with a memory": {"env": "smax/3m", "ppo.critic": "state"} | SHARED | GRU,
+    "PPO, a term on each actor": BATTLE
+    | SHARED
+    | {"ppo.extra_loss": f"{ROOT}/examples/diversity_loss.py:diversity"},
 }
 CASES |= {name: keys | {"ppo.num_envs": 8, "ppo.rollout_length": 25} for name, keys in BY_DEFAULT.items()}
+CASES |= {name: keys | {"ppo.sum_gradients": True} for name, keys in CASES.items() if "ppo.share_weights" in keys}
 ITERATIONS = 3
 
 

@@ -63,13 +63,13 @@ def minus_entropy_by_the_actor(minibatch):
 
 
 def teammates_agree(minibatch):
-    """0 if each teammate's logits are the same by either way, are not this agent's, and have no gradient."""
+    """7 if each teammate's logits are the same by either way, are not this agent's, and have no gradient."""
     for agent, actor in enumerate(minibatch.actors):
         quick, plain = actor(minibatch.observations), actor(minibatch.observations.clone())
         assert torch.allclose(quick, plain, atol=1e-5) and quick.requires_grad == (agent == minibatch.agent)
         assert torch.allclose(quick, minibatch.logits, atol=1e-5) == (agent == minibatch.agent)
     assert (minibatch.logits.gather(1, minibatch.actions[:, None]) > -1e8).all()
-    return torch.zeros(())
+    return torch.tensor(7.0)
 
 
 def faulty(minibatch):
@@ -80,6 +80,23 @@ def faulty(minibatch):
         "gradient": (logits * 0).sum().sqrt(),
         "float": 0.0,
     }[minibatch.config["fault"]]
+
+
+class Matrix(VectorEnv):
+    """QPLEX's game of one step. The best joint action is next to the worst ones."""
+
+    metadata = {"autoreset_mode": AutoresetMode.DISABLED}
+    single_observation_space, single_action_space = Tuple([Discrete(2)] * 2), Tuple([Discrete(3)] * 2)
+    REWARDS = np.array([[8, -12, -12], [-12, 0, 0], [-12, 0, 0]], float)
+
+    def __init__(self, num_envs):
+        self.num_envs, self.zeros = num_envs, np.zeros(num_envs, int)
+
+    def reset(self, *, seed=None, options=None):
+        return (self.zeros, self.zeros), {}
+
+    def step(self, actions):
+        return (self.zeros + 1, self.zeros + 1), self.REWARDS[*actions], self.zeros == 0, self.zeros == 1, {}
 
 
 class TwoStep(VectorEnv):

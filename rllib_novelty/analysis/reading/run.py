@@ -13,9 +13,10 @@ import pandas as pd
 from novelty_envs.documents import InputError
 from rllib_novelty.config.schema import STOCK, TrialConfig
 from rllib_novelty.config.sections import Evaluation
-from rllib_novelty.runs import checkpoint, metrics, record, solving, visits
+from rllib_novelty.runs import metrics, record, solving, visits
 from rllib_novelty.runs.code_version import CodeVersion
 from rllib_novelty.runs.manifest import Manifest, Point
+from rllib_novelty.upgrade.folders import iterations_in_format_1
 
 # A report on hundreds of runs reads only the agents' metrics that it shows, most of them as the team's mean.
 AVERAGED = "bonus", "influence", "frontier", "distinct_states", "most_visits", "updates"
@@ -192,14 +193,12 @@ def _slim(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rows_due(folder: Path, held: record.Record) -> int:
-    """How many rows the trial is known to have written. Records of format 1 do not say so themselves."""
+    """How many rows the trial is known to have written."""
     if held.is_being_written:
         return 0
     if held.iterations is not None:
         return held.iterations
-    if held.status == "finished" and not held.config.stop_at_success:
-        return math.ceil(held.config.steps / held.config.batch_steps)
-    return max(map(checkpoint.iteration_of, checkpoint.files(folder)), default=int(held.status == "finished"))
+    return iterations_in_format_1(folder, held.config, held.status == "finished")
 
 
 def _read_record(folder: Path) -> record.Record:
@@ -219,19 +218,8 @@ def _runs_in(folder: Path, held: record.Record, points: list[Point], slim: bool 
         config = point.config_of(held.config)
         is_long_enough = held.status == "interrupted" and len(table) * config.batch_steps >= config.steps
         status = "finished" if is_long_enough else held.status
-        runs.append(
-            Run(
-                folder.resolve().name,
-                config,
-                status,
-                held.error,
-                table,
-                held.task,
-                folder,
-                point,
-                code=tuple(held.code),
-            )
-        )
+        name, code = folder.resolve().name, tuple(held.code)
+        runs.append(Run(name, config, status, held.error, table, held.task, folder, point, code=code))
     return runs
 
 

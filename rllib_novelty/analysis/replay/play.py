@@ -14,6 +14,7 @@ from novelty_envs.documents import InputError
 from novelty_envs.global_seeds import seeded_globals
 from rllib_novelty.analysis.replay.changed_task import as_trained_on, changed_task, refuse_misfit
 from rllib_novelty.analysis.replay.policy import load_policy
+from rllib_novelty.fast import switch
 from rllib_novelty.sampling.evaluation import play_episodes
 
 FRAME_MILLISECONDS, LAST_MILLISECONDS = 100, 1200
@@ -86,6 +87,7 @@ def play(
     if not overrides:
         policy.config.refuse_without_secrets("env_config")
     task = changed_task(policy.config, overrides) if overrides else policy.config.task()
+    switch.install()
     watched: Any = _Watched(task, policy.env, films=bool(gif))
     with seeded_globals(seed % 2**32):
         shape = policy.config.common.rollout_length, 1

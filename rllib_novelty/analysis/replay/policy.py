@@ -11,8 +11,8 @@ from novelty_envs.documents import InputError
 from novelty_envs.user_code import is_reference
 from rllib_novelty.analysis.reading.run import read_run
 from rllib_novelty.config.schema import TrialConfig
-from rllib_novelty.policies.actors import Actors
-from rllib_novelty.policies.distributions import GREEDY
+from rllib_novelty.models.actors import Actors
+from rllib_novelty.models.distributions import GREEDY
 from rllib_novelty.runs.checkpoint import newest, unpack
 
 log = logging.getLogger(__name__)

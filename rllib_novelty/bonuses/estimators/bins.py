@@ -3,7 +3,7 @@
 import numpy as np
 
 from novelty_envs.compiling import compiled, helper
-from rllib_novelty.bonuses.steps import State
+from rllib_novelty.data.steps import State
 
 
 class EvenBins:
@@ -73,15 +73,6 @@ class ObservedBins:
     def set_state(self, state: State) -> None:
         self._used, self._origins = state["used"].copy(), state["origins"].copy()
         self._widths, self._stretches = state["widths"].copy(), state["stretches"].copy()
-
-    def spread_evenly(self, low: np.ndarray, high: np.ndarray) -> None:
-        """Gives each entry the bins that it had in format 2, whose middles ran from `low` to `high`."""
-        has_range, has_value = high > low, high == low
-        self._widths = np.where(has_range, high - low, 0) / (self._counts - 1)
-        self._origins = np.where(has_range, low - self._widths / 2, 0)
-        self._used = np.where(has_range, self._counts, has_value).astype(np.int32)
-        self._stretches[:] = np.arange(self._stretches.shape[1])
-        self._stretches[has_value, 0] = low[has_value]
 
 
 @helper

@@ -6,9 +6,9 @@ import numpy as np
 
 from novelty_envs.compiling import compiled
 from rllib_novelty.bonuses.estimators.memory import EpisodeMemory
-from rllib_novelty.bonuses.numbering import digests
 from rllib_novelty.bonuses.setup import EstimatorSetup
-from rllib_novelty.bonuses.steps import Estimator, State, Steps, as_bytes
+from rllib_novelty.data.numbering import digests
+from rllib_novelty.data.steps import Estimator, State, Steps, as_bytes
 
 KeysOf = Callable[[np.ndarray], np.ndarray]  # observations [n, size] -> what is counted, [n, k] int32
 

@@ -11,10 +11,10 @@ from novelty_envs.compiling import compiled
 from rllib_novelty.bonuses.estimators.memory import EpisodeMemory, Recall
 from rllib_novelty.bonuses.estimators.trained import EMBEDDING_SIZE, Scale, Trainer, minibatches
 from rllib_novelty.bonuses.setup import EstimatorSetup
-from rllib_novelty.bonuses.steps import Losses, State, Steps
-from rllib_novelty.networks.pairs import PairNetwork
-from rllib_novelty.networks.relu import ReluNetwork
-from rllib_novelty.policies.views import drop_unused
+from rllib_novelty.data.numbering import drop_unused
+from rllib_novelty.data.steps import Losses, State, Steps
+from rllib_novelty.models.pairs import PairNetwork
+from rllib_novelty.models.relu import ReluNetwork
 
 RIDGE = 0.1
 

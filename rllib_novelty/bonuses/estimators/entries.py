@@ -10,9 +10,10 @@ import math
 import numpy as np
 
 from rllib_novelty.bonuses.estimators import walking
-from rllib_novelty.bonuses.estimators.features import Binned, Features, as_words
+from rllib_novelty.bonuses.estimators.features import Binned, Features
 from rllib_novelty.bonuses.setup import EstimatorSetup
-from rllib_novelty.bonuses.steps import Estimator, State, Steps
+from rllib_novelty.data.steps import Estimator, State, Steps
+from rllib_novelty.upgrade.checkpoints import upgraded_counts
 
 POWER = 0.5
 
@@ -50,15 +51,10 @@ class EntryFirstVisits(Estimator):
         return {"counts": self.counts.copy()} | reached | self.features.get_state()
 
     def set_state(self, state: State) -> None:
+        state = upgraded_counts(state, self.features)
         self.counts = state["counts"].copy()
         self.features.set_state(state)
-        if "seen" in state:  # up to format 3, an episode had a bit for each feature
-            self._reached, features = self._nothing_reached(len(state["seen"])), self.features.tables.pairs
-            for seen, singles, pairs in zip(state["seen"], *self._reached, strict=True):
-                singles[:] = seen[: len(singles)]
-                pairs[:] = as_words(np.unpackbits(seen, bitorder="little")[features] & (features >= 0))
-        else:
-            self._reached = walking.Reached(state["singles"].copy(), state["pairs"].copy())
+        self._reached = walking.Reached(state["singles"].copy(), state["pairs"].copy())
 
 
 class EntryCounts(EntryFirstVisits):

@@ -7,7 +7,7 @@ import numpy as np
 
 from rllib_novelty.bonuses.estimators.bins import EvenBins, ObservedBins
 from rllib_novelty.bonuses.setup import EstimatorSetup
-from rllib_novelty.bonuses.steps import State, Steps
+from rllib_novelty.data.steps import State, Steps
 
 FINE_BINS = 33  # for an entry by itself
 PAIR_FEATURES = 18_000  # about how many features all pairs have together. More entries get coarser bins
@@ -71,22 +71,22 @@ def _pairs_of(size: int) -> np.ndarray:
 
 class Features:
     def __init__(self, setup: EstimatorSetup) -> None:
-        self._scale, self._unbounded = setup.scale, list(setup.unbounded)
+        self._scale, self.unbounded = setup.scale, list(setup.unbounded)
         self._varying = np.delete(np.arange(setup.size), list(setup.constant))
         size = len(self._varying)
         self._pairs = pairs = _pairs_of(size)
         most = int(math.sqrt(PAIR_FEATURES / max(len(pairs), 1)))
         coarse = min(max(most - (most + 1) % 2, FEWEST_BINS), FINE_BINS)  # odd, so that 0 lies within a bin
-        self._fine_bins, self._coarse_bins = np.full(size, FINE_BINS), np.full(size, coarse)
+        self.fine_bins, self.coarse_bins = np.full(size, FINE_BINS), np.full(size, coarse)
         for entry, cells in setup.cells.items():  # a position keeps every cell apart
-            self._fine_bins[entry] = self._coarse_bins[entry] = cells + 1
+            self.fine_bins[entry] = self.coarse_bins[entry] = cells + 1
         kind = EvenBins if setup.has_tight_bounds else ObservedBins
-        self._fine, self._coarse = kind(self._fine_bins), kind(self._coarse_bins)
+        self._fine, self._coarse = kind(self.fine_bins), kind(self.coarse_bins)
 
-        sizes = np.append(self._fine_bins, self._coarse_bins[pairs].prod(axis=1))
+        sizes = np.append(self.fine_bins, self.coarse_bins[pairs].prod(axis=1))
         self._sizes, self.size = sizes, int(sizes.sum())
-        self.num_singles = int(self._fine_bins.sum())
-        self.tables = _tables((np.cumsum(sizes) - sizes)[:size], self._coarse_bins, pairs, self.num_singles)
+        self.num_singles = int(self.fine_bins.sum())
+        self.tables = _tables((np.cumsum(sizes) - sizes)[:size], self.coarse_bins, pairs, self.num_singles)
 
     def bin(self, steps: Steps, counts: np.ndarray) -> Binned:
         """Also zeroes the `counts` of every feature whose bins have widened, and so changed their meaning."""
@@ -105,10 +105,5 @@ class Features:
         return {"fine": self._fine.get_state(), "coarse": self._coarse.get_state()}
 
     def set_state(self, state: State) -> None:
-        for name, bins in (("fine", self._fine), ("coarse", self._coarse)):
-            if name in state:
-                bins.set_state(state[name])
-            elif isinstance(bins, ObservedBins):  # format 2 has the ranges of the entries without bounds
-                ranges = np.tile([[-1.0], [1.0]], len(self._fine_bins))
-                ranges[:, self._unbounded] = state["ranges"]
-                bins.spread_evenly(*ranges)
+        self._fine.set_state(state["fine"])
+        self._coarse.set_state(state["coarse"])

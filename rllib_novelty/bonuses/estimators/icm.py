@@ -8,8 +8,8 @@ import torch
 from rllib_novelty.bonuses.estimators.embedding import InverseModel
 from rllib_novelty.bonuses.estimators.trained import EMBEDDING_SIZE, Trainer, minibatches
 from rllib_novelty.bonuses.setup import EstimatorSetup
-from rllib_novelty.bonuses.steps import Losses, State, Steps
-from rllib_novelty.networks.relu import ReluNetwork
+from rllib_novelty.data.steps import Losses, State, Steps
+from rllib_novelty.models.relu import ReluNetwork
 
 
 class Icm:

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from novelty_envs.compiling import compiled
-from rllib_novelty.bonuses.numbering import distinct_rows
-from rllib_novelty.bonuses.steps import State, Steps
-from rllib_novelty.policies.views import drop_unused
+from rllib_novelty.data.numbering import distinct_rows, drop_unused
+from rllib_novelty.data.steps import State, Steps
 
 
 class Recall(NamedTuple):

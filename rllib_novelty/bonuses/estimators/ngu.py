@@ -7,7 +7,7 @@ from rllib_novelty.bonuses.estimators.embedding import EmbeddingNovelty
 from rllib_novelty.bonuses.estimators.memory import Recall
 from rllib_novelty.bonuses.estimators.rnd import Rnd
 from rllib_novelty.bonuses.setup import EstimatorSetup
-from rllib_novelty.bonuses.steps import State, Steps
+from rllib_novelty.data.steps import State, Steps
 
 NEIGHBOURS = 10
 KERNEL_EPSILON, CLUSTER_DISTANCE, PSEUDO_COUNT, LARGEST_SIMILARITY = 1e-4, 0.008, 0.001, 8.0

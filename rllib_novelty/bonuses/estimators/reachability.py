@@ -12,9 +12,9 @@ from rllib_novelty.bonuses.estimators.embedding import build_encoder
 from rllib_novelty.bonuses.estimators.memory import EpisodeMemory, Recall
 from rllib_novelty.bonuses.estimators.trained import EMBEDDING_SIZE, Scale, Trainer
 from rllib_novelty.bonuses.setup import EstimatorSetup
-from rllib_novelty.bonuses.steps import Losses, State, Steps
 from rllib_novelty.config.limits import FAR_STEPS, NEAR_STEPS
-from rllib_novelty.networks.pairs import PairNetwork
+from rllib_novelty.data.steps import Losses, State, Steps
+from rllib_novelty.models.pairs import PairNetwork
 
 PAIRS = 2048  # of each kind, in a batch
 QUANTILE = 0.9

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from rllib_novelty.bonuses.steps import State, Steps
-from rllib_novelty.networks.adam import Adam
+from rllib_novelty.data.steps import State, Steps
+from rllib_novelty.models.adam import Adam
 
 LEARNING_RATE, STEPS_PER_BATCH = 3e-4, 10
 EMBEDDING_SIZE = 32

@@ -11,7 +11,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from novelty_envs.compiling import compiled, helper
 from rllib_novelty.bonuses.estimators.features import WORD, Binned, Tables
-from rllib_novelty.bonuses.steps import Steps
+from rllib_novelty.data.steps import Steps
 
 ONE, BITS, NONE = np.uint64(1), np.uint64(WORD), np.iinfo(np.int32).max
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rllib_novelty.bonuses.mace.posteriors import Posterior
-from rllib_novelty.bonuses.steps import State
 from rllib_novelty.bonuses.team import TeamBonus, TeamLosses, TeamSteps
+from rllib_novelty.data.steps import State
 
 DISCOUNT = 0.99
 LEVELS, MOMENTUM = 5, 0.9

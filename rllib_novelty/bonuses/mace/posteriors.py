@@ -8,16 +8,15 @@ import torch
 
 from novelty_envs.batched import Description
 from rllib_novelty.bonuses.estimators.trained import LEARNING_RATE
-from rllib_novelty.bonuses.numbering import distinct_rows
-from rllib_novelty.bonuses.steps import State, Steps
 from rllib_novelty.config.memory import MAX_STATE_BYTES
-from rllib_novelty.networks.adam import Adam
-from rllib_novelty.networks.masks import log_softmax
-from rllib_novelty.networks.mlp import Mlp
-from rllib_novelty.networks.passes import Inputs, Pass, run
-from rllib_novelty.networks.relu import HIDDEN
-from rllib_novelty.policies.distributions import FIRST_LOG_STD, distribution_for
-from rllib_novelty.policies.views import drop_unused
+from rllib_novelty.data.numbering import distinct_rows, drop_unused
+from rllib_novelty.data.steps import State, Steps
+from rllib_novelty.models.adam import Adam
+from rllib_novelty.models.distributions import FIRST_LOG_STD, distribution_for
+from rllib_novelty.models.inputs import Inputs
+from rllib_novelty.models.masks import log_softmax
+from rllib_novelty.models.mlp import Mlp
+from rllib_novelty.models.relu import HIDDEN
 
 COUNTED_BATCHES, RETURN_BINS, LARGEST_RETURN = 10, 30, 90.0
 FITTED_SAMPLES, RETURN_SCALE = 100_000, 0.5
@@ -99,16 +98,9 @@ class NeuralPosterior:
     def __init__(self, env: Description, rng: Callable[..., np.random.Generator]) -> None:
         """`rng()` draws the weights, and `rng(n)` the minibatches of batch n."""
         self._env, self._rng, self._batches, weights = env, rng, 0, rng()
+        sizes = len(env.scale) + 1, HIDDEN, env.num_actions + env.num_reals
         self._networks = [
-            Mlp(
-                len(env.scale) + 1,
-                HIDDEN,
-                env.num_actions + env.num_reals,
-                head_gain=0.01,
-                layer_norm=True,
-                rng=weights,
-            )
-            for _ in range(env.num_agents - 1)
+            Mlp(*sizes, head_gain=0.01, layer_norm=True, rng=weights) for _ in range(env.num_agents - 1)
         ]
         # Long observations get a shorter history, which leaves half of the limit to the estimators.
         self._room = min(FITTED_SAMPLES, max(MAX_STATE_BYTES // (8 * env.num_agents * env.row_size), 1))
@@ -124,16 +116,18 @@ class NeuralPosterior:
         ):
             for chosen in self._minibatches(rng, len(past_returns)) if len(past_returns) else ():
                 rows = history["observations"][history["rows"][chosen]]
-                outputs, backward = self._pass(network, rows, past_returns[chosen])
-                backward(self._gradient(outputs, rows, history["actions"][..., chosen].T))
+                outputs = self._outputs(network, rows, past_returns[chosen])
+                outputs.backward(self._gradient(outputs.detach(), rows, history["actions"][..., chosen].T))
                 optimizer.step()
         return self.predict(steps, returns)
 
     def _minibatches(self, rng: np.random.Generator, size: int) -> np.ndarray:
         return rng.integers(size, size=(FIT_STEPS, MINIBATCH))
 
-    def _pass(self, network: Mlp, rows: np.ndarray, returns: np.ndarray) -> Pass:
-        return run(network, Inputs(np.column_stack([self._env.scaled(rows), returns / RETURN_SCALE])))
+    def _outputs(self, network: Mlp, rows: np.ndarray, returns: np.ndarray) -> torch.Tensor:
+        inputs = np.column_stack([self._env.scaled(rows), returns / RETURN_SCALE]).astype(np.float32, copy=False)
+        steps = np.arange(len(rows))[None, None]
+        return Inputs(inputs, steps, steps < 0).run(network, np.zeros((1, len(rows), 0)))[0][0, 0]
 
     def _log_probs(self, outputs: torch.Tensor, rows: np.ndarray, actions: np.ndarray) -> torch.Tensor:
         """Under the same masks as the policy."""
@@ -149,11 +143,12 @@ class NeuralPosterior:
         gradient[actions, np.arange(len(rows))] -= 1
         return torch.from_numpy(gradient.T / len(rows))
 
+    @torch.no_grad()
     def predict(self, steps: Steps, returns: np.ndarray) -> np.ndarray:
         rows = steps.observations[steps.before.ravel()]
         taken = steps.actions.reshape(len(rows), *steps.actions.shape[2:])
         logs = [
-            self._log_probs(self._pass(network, rows, teammate_returns.ravel()).outputs, rows, taken).numpy()
+            self._log_probs(self._outputs(network, rows, teammate_returns.ravel()), rows, taken).numpy()
             for network, teammate_returns in zip(self._networks, returns, strict=True)
         ]
         return np.reshape(logs, returns.shape)

@@ -1,0 +1,1 @@
+"""The learners: PPO, HAPPO, PQN and QMIX, each beside its keys."""

@@ -1,1 +1,0 @@
-"""What turns a batch into new weights. Imports no Ray."""

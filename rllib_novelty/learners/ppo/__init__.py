@@ -1,1 +1,0 @@
-"""PPO, with an actor and a critic for each agent or for the team."""

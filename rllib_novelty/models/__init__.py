@@ -1,0 +1,1 @@
+"""The networks, the action distributions, and the policies that act with them."""

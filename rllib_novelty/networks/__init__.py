@@ -1,1 +1,0 @@
-"""The networks, in torch alone. Imports no Ray."""

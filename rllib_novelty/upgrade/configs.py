@@ -1,0 +1,114 @@
+"""A stored trial's config, from its format to today's. It keeps the settings that it had."""
+
+from typing import Any
+
+from novelty_envs.extras.vmas import BENCHMARL
+from novelty_envs.foraging import ids as foraging_ids
+from novelty_envs.outside.actions import WIDEST_SCALED
+from novelty_envs.warehouse import ids as warehouse_ids
+
+INITIAL_WEIGHTS = "its weights"  # among what `init_from` reads
+# Up to format 2, both recipes had these defaults.
+LEARNER_OF_FORMAT_2 = {
+    "ppo.epochs": 10,
+    "ppo.minibatches": 1,
+    "ppo.lr": 7e-4,
+    "ppo.entropy_floor": 0.0,
+    "ppo.bonus_critic_recedes": False,
+}
+# What a run from before format 5 is given, where today's default would make it another trial.
+BEFORE_FORMAT_5 = {
+    "adapter.raw_actions": True,
+    "env_config.benchmarl": False,
+    "env_config.agent_obsk": 1,
+    "ppo.sum_gradients": True,
+}
+ADDED_IN_FORMAT_4: dict[str, dict[str, Any]] = {  # to a task's definition, by its family
+    "overcooked": {"one_kind_soups": False, "order_list": None},
+    "mpe": {"continuous_actions": False},
+}
+
+
+def _was_on_the_package(env: str) -> bool:
+    """Up to format 2, these tasks had no compiled copy."""
+    return foraging_ids.is_meant(env) or warehouse_ids.is_meant(env)
+
+
+def former_defaults(format_: int, stored: dict[str, Any]) -> dict[str, Any]:
+    """Where the defaults of a format's time differ from today's, for a run with the `stored` settings."""
+    former: dict[str, Any] = {"adapter.generic": True} if format_ < 4 and stored["adapter.generic"] else {}
+    former |= {"ppo.team_critic": False, "ppo.kept_wins": 0} if format_ < 4 else {}
+    former |= {"model.memory": "gru", "ppo.chunk_length": None} if format_ < 4 else {}
+    if format_ < 3:  # `paper` was the default recipe on every task, and an image's channels were guessed
+        former |= LEARNER_OF_FORMAT_2 | ({"recipe": "paper"} if stored["recipe"] == "paper" else {})
+        former |= {"model.channels": stored["model.channels"]} if stored["model.channels"] else {}
+        former |= {"env_config.backend": "package"} if _was_on_the_package(stored["env"]) else {}
+    if format_ < 5:
+        former |= {key: value for key, value in BEFORE_FORMAT_5.items() if stored[key] == value}
+    return former
+
+
+def fits_batch_to_memory(format_: int) -> bool:
+    """Whether a default batch of that format's time was made smaller if it took too much memory."""
+    return format_ >= 4
+
+
+def upgraded_config(config: dict[str, Any], format_: int) -> dict[str, Any]:
+    config = _from_format_2(config) if format_ < 3 else config
+    config = _from_format_3(config) if format_ < 4 else config
+    return _from_format_4(config) if format_ < 5 else config
+
+
+def _from_format_2(config: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 too, which lacks the keys that came with format 2. Their defaults are what it was trained with."""
+    novelty, definition = dict(config["novelty"]), dict(config["env_definition"])
+    sources = novelty.pop("sources", config.get("sources", {}))  # in format 1, only estimators could be a user's
+    if "prize" in definition:
+        definition["goal_reward"] = definition.pop("prize")
+    if definition["family"] == "overcooked":
+        definition = {"reward": "first", "observation": "own", "auto_cook": False} | definition
+    if definition["family"] in ("smac", "smac-sim"):
+        definition = {"random_starts": False} | definition
+    if definition["family"] == "outside" and _was_on_the_package(config["env"]):
+        config = config | {"env_config": config["env_config"] | {"backend": "package"}}
+    model = dict(config.get("model", {}))
+    if len(shape := definition.get("shape", ())) == 3:
+        model["channels"] = "first" if shape[0] < shape[2] else "last"
+    changed = {"novelty": novelty, "model": model, "env_definition": definition, "sources": sources}
+    return config | changed | {"learner": "stock" if config.get("learner") == "stock" else "ppo"}
+
+
+def _from_format_3(config: dict[str, Any]) -> dict[str, Any]:
+    """Of what does not travel with a trial, only its initial weights were known."""
+    config = {key: value for key, value in config.items() if key != "imports_known"}
+    weights, env = config.pop("init_digest", None), config["env"]
+    definition = config["env_definition"] = dict(config["env_definition"])
+    definition |= ADDED_IN_FORMAT_4.get(definition["family"], {})
+    if definition["family"] == "outside":
+        definition["agents"] = [agent | {"actions": None} for agent in definition["agents"]]
+        if _was_on_the_package(env) or env.startswith("mpe/"):
+            config["adapter"] = (config.get("adapter") or {}) | {"generic": True}
+    return config | {"reads": {"init_from": {INITIAL_WEIGHTS: weights}} if weights else {}, "reads_known": False}
+
+
+def _has_unscaled_reals(actions: dict[str, Any]) -> bool:
+    bounds = zip(actions["low"], actions["high"], strict=False)
+    return any(None in (low, high) or high >= low + WIDEST_SCALED for low, high in bounds)
+
+
+def _from_format_4(config: dict[str, Any]) -> dict[str, Any]:
+    """Only narrow boxes were scaled, and only two of VMAS's scenarios and no MuJoCo task had published settings."""
+    definition, env_config = dict(config["env_definition"]), dict(config.get("env_config", {}))
+    agents = definition["agents"] if "factory" in definition else []
+    if any(agent["actions"] and _has_unscaled_reals(agent["actions"]) for agent in agents):
+        definition["adapter"] = definition["adapter"] | {"raw_actions": True}
+        config = config | {"adapter": dict(config["adapter"] or {}) | {"raw_actions": True}}
+    if config["ppo"].get("share_weights"):  # they got the sum of their agents' gradients
+        config = config | {"ppo": config["ppo"] | {"sum_gradients": True}}
+    unset = BENCHMARL.keys() - {"balance", "navigation"}
+    if definition["family"] == "vmas" and definition["env_config"]["scenario"] in unset:
+        env_config["benchmarl"] = False
+    if definition["family"] == "mamujoco":
+        env_config.setdefault("agent_obsk", 1)
+        definition["env_config"] = {"agent_obsk": 1} | definition["env_config"]
+    return config | {"env_definition": definition, "env_config": env_config}

@@ -1,0 +1,59 @@
+"""QPLEX and prioritised replay, which are written on the public names alone."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import team_code
+from cases import figures
+from rllib_novelty import Episode
+from rllib_novelty.methods.prioritised import PrioritisedBuffer
+from rllib_novelty.methods.qplex import Qplex
+
+
+@given(st.integers(0, 1000))
+def test_the_teams_best_joint_action_is_each_agents_best_allowed_one(seed):
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        mixer, all_values, state = Qplex(2, 4, 3), torch.randn(2, 3), torch.randn(4)
+    masks = torch.tensor([[True, False, True], [True, True, True]])
+    actions = torch.tensor(list(itertools.product([0, 2], range(3))))
+    team = mixer(all_values[[0, 1], actions], state.expand(6, 4), all_values.expand(6, 2, 3), actions, masks)
+    assert torch.equal(actions[team.argmax()], all_values.masked_fill(~masks, -99).argmax(dim=1))
+
+
+@pytest.mark.learning
+@pytest.mark.parametrize(("mixer", "best"), [("qplex", 8), ("qmix", 0)])
+def test_qplex_holds_the_matrix_game_of_its_paper_and_qmix_cannot(build, mixer, best):
+    keys = {"mixer": mixer, "epsilon": 1, "lr": [[0, 0.01], [12_000, 0.001]], "episodes_per_update": 25}
+    algorithm = build(env=f"{team_code.__file__}:Matrix", scheme="none", learner="replay", replay=keys)
+    figures(algorithm, 60)
+    assert algorithm.evaluate()["figures"]["evaluation/return_mean"] == best
+
+
+def test_episodes_are_drawn_by_their_errors_and_weighed_against_that():
+    buffer = PrioritisedBuffer({})
+    for steps in range(3):
+        buffer.add(Episode(b"", steps, 0, 0))
+    buffer.update(buffer.episodes[:2], np.array([32, 1 / 32]))  # to the power of 0.6, those are 8 and 1 / 8
+    buffer.add(Episode(b"", 3, 0, 0))
+    drawn, weights = buffer.sample(40_000, np.random.default_rng(0))
+    numbers, shares = np.array([episode.steps for episode in drawn]), np.array([8, 1 / 8, 1, 8])
+    np.testing.assert_allclose(np.bincount(numbers) / len(numbers), shares / shares.sum(), atol=0.005)
+    np.testing.assert_allclose(weights, (shares[numbers] * 8) ** -0.4, rtol=1e-4)
+
+
+def test_the_buffer_is_told_each_episodes_mean_absolute_error(build):
+    """Untrained values are near 0, so in a game of one step the error is the reward."""
+    keys = {"mixer": "vdn", "buffer": "prioritised", "lr": 1e-9, "batch_episodes": 50, "episodes_per_update": 20}
+    algorithm = build(env=f"{team_code.__file__}:Matrix", scheme="none", learner="replay", replay=keys)
+    algorithm.train()
+    drawn = [
+        (own.priority, abs(own.total_reward)) for own in algorithm.learner.buffer.episodes if own.priority != 1
+    ]
+    assert len(drawn) > 50 and len({reward for _, reward in drawn}) == 3
+    np.testing.assert_allclose(*zip(*drawn, strict=True), atol=0.2)
