@@ -32,8 +32,8 @@ rllib-novelty train grid/pass --set recipe=robust --set ppo.lr=1e-3 --dry-run
 ```
 
 Any key can stand in [a config file](configs.md), in `--set` or in a grid. Its default depends on the *recipe*.
-`paper` is the default recipe on GridWorld and on the paper's kitchens and battles, and `robust` everywhere else. In
-these tables, a blank under `robust` means the same as under `paper`.
+`paper` is the default recipe on GridWorld and on the paper's Overcooked and SMAC tasks, and `robust` everywhere
+else. In these tables, a blank under `robust` means the same as under `paper`.
 
 A few defaults also depend on [the task](#defaults-that-depend-on-the-task) or on
 [the learner](#defaults-that-depend-on-the-learner). Each run's `run.json` has all the values that it had.
@@ -41,7 +41,7 @@ A few defaults also depend on [the task](#defaults-that-depend-on-the-task) or o
 INTRODUCTIONS = {
     "": "## The trial",
     "novelty": "## novelty\n\nThe bonus.",
-    "ppo": "## ppo\n\nPPO and HAPPO. The first six keys serve every learner.",
+    "ppo": "## ppo\n\nPPO and HAPPO. The first seven keys serve every learner.",
     "replay": "## replay\n\n[QMIX with replay](../methods/learners.md#qmix-with-replay), and so CDS and MAVEN.",
     "pqn": "## pqn\n\n[PQN](../methods/learners.md#pqn).",
     "model": "## model\n\nThe networks.",

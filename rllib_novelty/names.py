@@ -55,7 +55,7 @@ def _team_sum(novelty: np.ndarray) -> np.ndarray:
     return np.broadcast_to(novelty.sum(axis=0), novelty.shape)
 
 
-# From each agent's novelty [agent, time, env] to what each is paid for. `mace` adds its influence term to that.
+# From each agent's novelty [agent, time, env] to what each is rewarded for. `mace` adds its influence term to that.
 SHARINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "local": lambda novelty: novelty,
     "sum": _team_sum,

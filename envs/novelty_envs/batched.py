@@ -45,18 +45,20 @@ class Description:
     shift: np.ndarray
     milestones: tuple[str, ...]  # the coordination checkpoints, in order
     shape: tuple[int, ...] = ()  # of the observation, where it is one array of the same shape for every agent
-    unbounded: tuple[int, ...] = ()  # the entries of an observation that `scale` does not bring into [-1, 1]
+    unbounded: tuple[int, ...] = ()  # the dimensions of an observation that `scale` does not bring into [-1, 1]
     has_tight_bounds: bool = True  # the values fill them. A user's bounds may claim anything
     sharpness: np.ndarray | float = 1.0  # a network takes the scaled observation times this
     channels: str | None = None  # "first" or "last", for a built-in image
-    positions: tuple[int, ...] = ()  # the entries of an observation that are coordinates in [0, 1)
+    positions: tuple[int, ...] = ()  # the dimensions of an observation that are coordinates in [0, 1)
     goal_reward: float | None = None  # the reward for finishing, where it is known
     score_range: tuple[float, float] | None = None  # the returns that a report scores as 0 and 1, if not 0 and that
     only_costs: bool = False  # its best return is 0. A report then scores that of random play as 0
     metrics: tuple[str, ...] = ()  # the names of `BatchedEnv.metrics`
     state_size: int = 0  # of the global state, where the task has one
     state_scale: np.ndarray | float = 1.0  # a network takes the global state times this
-    external_state: Sequence[int] = ()  # the entries of the state that are not the team's own, such as the enemies'
+    external_state: Sequence[
+        int
+    ] = ()  # the dimensions of the state that are not the team's own, such as the enemies'
     agent_sizes: tuple[tuple[int, int], ...] = ()  # each one's observation and actions, if not all are of one type
     agent_kinds: tuple[str, ...] = ()  # what else tells the agents' types apart, such as a unit's kind
     floor: Floor | None = None

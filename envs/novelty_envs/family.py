@@ -18,7 +18,7 @@ LEARNED_NOVELTY = {
 }
 MANY_SHORT_ROLLOUTS = {"ppo.num_envs": 128, "ppo.rollout_length": 64}  # for compiled tasks with random starts
 NO_SINES = {"model.sines": "only GridWorld's positions have sines"}
-NO_SYMLOG = {"model.symlog": "every entry of the observation has bounds"}
+NO_SYMLOG = {"model.symlog": "every dimension of the observation has bounds"}
 COMPILED_COPY = NO_SINES | NO_SYMLOG | {"env_config.render_mode": "a compiled copy always draws to an array"}
 
 

@@ -67,6 +67,7 @@ class Learner(ABC):
         self._state_encoding = InputLayout.of_state(config, env).encoding
         group_sizes = np.array([len(self.agents_of[name]) for name in self.module_ids], np.float32)
         self._shares = np.ones_like(group_sizes) if config.common.sum_gradients else 1 / group_sizes  # of the loss
+        self._members = {name: _as_index(agents) for name, agents in self.agents_of.items()}
         self._own_optimizers: dict[str, tuple[Adam, float | None]] = {}  # each with its own learning rate, if any
         self._stored_columns: dict[str, tuple[int, ...]] = {}
         self._logged: dict[str, list[tuple[Any, Any]]] = defaultdict(list)
@@ -206,19 +207,18 @@ class Learner(ABC):
     def _run(self, network: str, minibatch: Minibatch, modules: Any) -> list[tuple[torch.Tensor, torch.Tensor]]:
         """For each module, that network's outputs and hidden states. Only one that learns gets gradients."""
         found = []
-        for name, agents in self.agents_of.items():
+        for name, agents in self._members.items():
             inputs = minibatch.inputs[network][name]
-            memory = minibatch.starts[network][agents[: len(inputs.steps)], 0]
+            memory = minibatch.starts[network][agents, 0][: len(inputs.steps)]
             with torch.set_grad_enabled(torch.is_grad_enabled() and minibatch.trains(network, agents)):
                 found.append(inputs.run(getattr(modules[name], network), memory))
         return found
 
-    def _in_agent_order(self, by_module: Sequence[torch.Tensor]) -> torch.Tensor:
+    def _in_agent_order(self, by_module: Any) -> torch.Tensor:
         """From a tensor [member, ...] for each module to one [agent, ...]."""
-        if len(by_module) == 1:
-            return by_module[0]
-        members = {name: iter(own.unbind()) for name, own in zip(self.agents_of, by_module, strict=True)}
-        return torch.stack([next(members[name]) for name in self.module_ids])
+        joined = torch.cat(by_module) if len(by_module) > 1 else by_module[0]
+        order = [agent for agents in self.agents_of.values() for agent in agents]
+        return joined if order == sorted(order) else joined[np.argsort(order)]
 
     def _evaluate(self, minibatch: Minibatch, modules: Any = None) -> Minibatch:
         """With the `outputs` and the `memory` of the actors among those `modules`, or else of the learner's own."""
@@ -301,6 +301,11 @@ class Learner(ABC):
             for means, total, weight in zip(team, sums, totals, strict=True):
                 means |= {name: total / weight} if weight else {}
         return team
+
+
+def _as_index(agents: list[int]) -> Any:
+    """A slice where they stand in a row, since indexing by that copies nothing."""
+    return slice(agents[0], agents[-1] + 1) if agents[-1] - agents[0] < len(agents) else agents
 
 
 def one_number(loss: Any, hook: str) -> torch.Tensor:

@@ -139,7 +139,7 @@ class PpoLearner(Learner):
 
     def _evaluate(self, minibatch: Minibatch, modules: Any = None) -> Minibatch:
         minibatch, by_module = super()._evaluate(minibatch), []
-        for name, agents in self.agents_of.items():
+        for name, agents in self._members.items():
             with torch.set_grad_enabled(torch.is_grad_enabled() and minibatch.trains("actor", agents)):
                 own = minibatch.outputs[agents], minibatch.masks[agents], minibatch.actions[agents]
                 by_module.append(self.modules[name].policy.evaluate(*own))
@@ -165,9 +165,9 @@ class PpoLearner(Learner):
         starts, chunk = whole.starts[critic], self._chunk_steps
         carried = self._critic_states.get(critic, starts[:, 0].swapaxes(1, 2)).swapaxes(1, 2).copy()
         values = Values(*np.empty((2, *whole.array("acted").shape), np.float32))
-        for module_id, agents in self.agents_of.items():
+        for module_id, agents in self._members.items():
             module, inputs = self.modules[module_id], whole.inputs[critic][module_id]
-            *outputs, states = inputs.predict(module.critics[critic], carried[agents[: len(inputs.steps)]])
+            *outputs, states = inputs.predict(module.critics[critic], carried[agents][: len(inputs.steps)])
             for column, own in zip(values, outputs, strict=True):
                 column[agents] = module.values_of(critic, np.moveaxis(own, -1, 1).reshape(-1, *column.shape[1:]))
             starts[agents, 0], starts[agents, 1:] = carried[agents], states[:, chunk - 1 : -1 : chunk]

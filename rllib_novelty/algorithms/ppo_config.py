@@ -19,9 +19,9 @@ class Ppo(Updates, Common):
         "entropy_coeff": "entropy_coef",
     }
 
-    lr: PositiveSchedule = 7e-4  #: Adam's step size, or a schedule.
+    lr: PositiveSchedule = 7e-4  #: Adam's learning rate, or a schedule.
     epochs: Whole = Field(10, ge=1)  #: The passes over each batch.
-    minibatches: Whole = Field(1, ge=1)  #: The random parts that a batch is dealt into.
+    minibatches: Whole = Field(1, ge=1)  #: The minibatches that a batch is shuffled into.
     gae_lambda: Real = Field(0.97, ge=0, le=1)  #: The lambda of GAE.
     clip: Real = Field(0.2, gt=0)  #: The clip of the probability ratio, and of the value's change.
     entropy_coef: NotNegativeSchedule = 0.05  #: The entropy's coefficient, or a schedule.
@@ -31,9 +31,10 @@ class Ppo(Updates, Common):
     #: The wins in a batch below which they count as [rare](../methods/robust.md#while-wins-are-rare). 0 switches
     #: that off.
     kept_wins: Whole = Field(0, ge=0, le=1000)
-    #: While wins are rare: the largest share of steps on which the agents share a random number.
+    #: While wins are rare: the largest share of steps on which the agents' actions are sampled with one random
+    #: number.
     shared_draws: Real = Field(0.0, ge=0, le=1)
-    #: While wins are rare: the largest share of environments that act at random.
+    #: While wins are rare: the largest share of environments that are exploration workers.
     scouts: Real = Field(0.0, ge=0, le=0.5)
     optimistic: bool = False  #: Set negative advantages to 0.
     #: What the critic sees: the agent's `own` observation, all of them if `central`, or the global `state`.

@@ -14,9 +14,9 @@ class Pqn(QLearning):
     in_rllibs_words = {"num_epochs": "epochs", "lambda_": "trace"}
 
     mixer: Mixer = "vdn"  #: `none`, `vdn`, `qmix`, `qplex` or `file.py:Class`.
-    lr: PositiveSchedule = 1e-3  #: Adam's step size, or a schedule.
+    lr: PositiveSchedule = 1e-3  #: Adam's learning rate, or a schedule.
     epochs: Whole = Field(4, ge=1)  #: The passes over each batch.
-    minibatches: Whole = Field(4, ge=1)  #: The random parts that a batch is dealt into.
+    minibatches: Whole = Field(4, ge=1)  #: The minibatches that a batch is shuffled into.
     trace: Real = Field(0.5, ge=0, le=1)  #: The lambda of Q(lambda).
     #: The chance of a random action, or a schedule.
     epsilon: NotNegativeSchedule = [[0.0, 1.0], [2e5, 0.2], [1e6, 0.05]]

@@ -81,11 +81,15 @@ def _course(runs: list[Run]) -> str:
     quarters = [history.reshape(4, -1).mean(axis=1) for history in histories]
     # A change counts if it is a good part of all that the run has gained, and well above its jitter.
     least = [max(CHANGED * np.ptp(history), JITTERS * np.median(np.abs(np.diff(history)))) for history in histories]
-    if fallen := [means for means, bar in zip(quarters, least, strict=True) if means.max() - means[-1] > bar]:
+    if fallen := [
+        means for means, threshold in zip(quarters, least, strict=True) if means.max() - means[-1] > threshold
+    ]:
         peak, left = np.mean([(means.max(), means[-1]) for means in fallen], axis=0)
         fall = f"from {peak:.3g} to {left:.3g}"
-        return f"The return has fallen {_in(fallen, runs)}, {fall}. A lower step size may hold it."
-    if rising := [means for means, bar in zip(quarters, least, strict=True) if means[-1] - means[-2] > bar]:
+        return f"The return has fallen {_in(fallen, runs)}, {fall}. A lower learning rate may hold it."
+    if rising := [
+        means for means, threshold in zip(quarters, least, strict=True) if means[-1] - means[-2] > threshold
+    ]:
         return f"The return is still rising {_in(rising, runs)}, so more steps should help."
     return ""
 
@@ -114,7 +118,7 @@ def _wandering(runs: list[Run]) -> str:
         return ""
     verdict = "outweighs" if value > goal_reward else "does not outweigh"
     worth = f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
-    against = f"going on is worth {worth}, against a reward of {goal_reward:g}"
+    against = f"staying in the episode is worth {worth}, against a reward of {goal_reward:g}"
     return f"The bonus for wandering {verdict} finishing: {against}."
 
 

@@ -58,7 +58,7 @@ def build_estimator(kind: str, bonus: Bonus, env: Description, agent: int) -> Es
 
 
 def build_estimators(bonus: Bonus, env: Description, agent: int) -> dict[str, Estimator]:
-    """Those that the scheme uses, by kind. The two by entry share one walk through the batch."""
+    """Those that the scheme uses, by kind. The two that count features share one walk through the batch."""
     if list(bonus.estimators.values()) == ["entry-count", "entry-first-visit"]:
         counts = EntryCounts(setup_for("lifelong", bonus, env, agent))
         return {"lifelong": counts, "episodic": SameWalk(counts, is_product=bonus.scheme == "hybrid")}

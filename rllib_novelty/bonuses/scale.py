@@ -15,12 +15,12 @@ def scale_warning(
     worth = abs(per_step) * (episode_length if gamma == 1 else (1 - gamma**episode_length) / (1 - gamma))
     if not worth or config.updates.bonus_weight is not None:  # which takes any scale
         return None
-    paid = f"at first it pays {per_step:.2g} a step, which is {worth:.2g} in an episode"
+    size = f"at first it gives {per_step:.2g} a step, which is {worth:.2g} in an episode"
     if not (reward := max(env.goal_reward or 0, largest_return)):
-        return f"random play earned no reward to set the bonus against: {paid}. The reward should be above that"
+        return f"random play earned no reward to set the bonus against: {size}. The reward should be above that"
     if TOO_SMALL <= worth / reward <= TOO_LARGE:
         return None
     return (
-        f"the bonus is out of scale with the task: {paid}, against a reward of {reward:.3g}. "
+        f"the bonus is out of scale with the task: {size}, against a reward of {reward:.3g}. "
         f"A novelty.coef of about {coef * reward / worth / 3:.1g} would make it a third of the reward"
     )

@@ -104,7 +104,7 @@ class TeamBonus(Protocol):
     """As an `Estimator`, for the whole team at once."""
 
     def score(self, team: TeamSteps) -> np.ndarray:
-        """What each agent is paid for each step, [agent, time, env]. Called once for a batch."""
+        """Each agent's bonus for each step, [agent, time, env]. Called once for a batch."""
 
     def learn(self, team: TeamSteps) -> TeamLosses: ...
 

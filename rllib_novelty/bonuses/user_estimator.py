@@ -71,7 +71,7 @@ class UserEstimator(_UsersBonus):
 
 class UserTeamBonus(_UsersBonus):
     def score(self, team: TeamSteps) -> np.ndarray:
-        """A dead agent may be paid too, as under sharing. An absent one opens an episode at every step."""
+        """A dead agent may get a bonus too, as under sharing. An absent one opens an episode at every step."""
         takes_part = team.acted | ~np.stack([steps.first for steps in team.steps])
         return self._scores(team, takes_part, "[agent, time, env]")
 

@@ -19,7 +19,10 @@ def mean(values: np.ndarray) -> float:
 
 
 def ended_episodes(batch: Batch) -> np.ndarray:
-    """Their last steps, as flat indices into [time, env]. Those of scouts say nothing about the policy."""
+    """Their last steps, as flat indices into [time, env].
+
+    Those of exploration workers say nothing about the policy.
+    """
     return np.flatnonzero((batch["outcomes"] != RUNNING) & (batch["outcomes"] != ABORTED) & ~batch["scouting"])
 
 

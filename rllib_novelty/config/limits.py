@@ -36,7 +36,7 @@ def check_bonus(bonus: "Bonus", env: Description, name: str) -> None:
 def check_trial(config: "TrialConfig", env: Description) -> None:
     check_bonus(config, env, config.env)
     if config.sharing == "mace" and env.num_agents == 1:
-        raise InputError(f"sharing: mace pays for influence on teammates, and {config.env} has one agent")
+        raise InputError(f"sharing: mace rewards influence on teammates, and {config.env} has one agent")
     config.updates.check(config, env)
     if config.novelty.team == "laies" and not env.state_size:
         raise UnfitError(f"novelty.team: laies predicts the global state, and {config.env} has no `state()`")

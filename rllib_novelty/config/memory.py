@@ -31,7 +31,7 @@ def arrays_of(config: "TrialConfig", env: Description) -> dict[str, float]:
     numbers = {
         "rewards, values and other columns": 56 * agents * steps,
         "observations": 6 * agents * rows * (env.row_size + env.num_actions) + 4 * agents * steps * team_view,
-        "kept wins": 2 * min(512 * ppo.kept_wins, steps) * (agents * env.row_size + state),
+        "the self-imitation buffer": 2 * min(512 * ppo.kept_wins, steps) * (agents * env.row_size + state),
         "global states": 5 * steps * state + 4 * steps * mixed,
         "critics' inputs": 3.5
         * steps

@@ -46,7 +46,7 @@ class Bonus(Document):
 
     #: [How the two kinds of novelty combine](../methods/paper.md#the-reward), or `file.py:function`.
     scheme: Annotated[str, one_of(SCHEMES, own="combine")] = "hybrid"
-    #: Whose novelty an agent is paid for, or `file.py:function`.
+    #: Whose novelty an agent is rewarded for, or `file.py:function`.
     sharing: Annotated[str, one_of(SHARINGS, own="share")] = "local"
     seed: Whole = Field(0, ge=0)  #: It decides the whole run.
     novelty: Novelty = Novelty()
@@ -96,7 +96,7 @@ class TrialConfig(Bonus):
     recipe: Annotated[str, one_of(RECIPES)] = "paper"  #: Whose defaults the other keys have.
     #: Keys that replace those of the map, layout or scenario, or that go to your factory.
     env_config: dict[str, JsonValue] = {}
-    #: The budget in environment steps. Compared trials go on until their batches end within 2% of each other.
+    #: The budget in environment steps. Compared trials continue until their batches end within 2% of each other.
     steps: Whole = Field(30_000_000, ge=1)
     #: Stop once five iterations in a row reach this success rate.
     stop_at_success: Annotated[Real | None, NoneAsNull] = Field(None, gt=0, le=1)
@@ -111,7 +111,7 @@ class TrialConfig(Bonus):
     init_from: Annotated[str | None, NoneAsNull] = None
     #: Sampling processes beside the trial's own. They change no result, but for rounding in some networks.
     num_env_runners: Whole = Field(0, ge=0)
-    num_gpus: Real = Field(0.0, ge=0, le=1)  #: For the learner, at most 1. No real GPU has been tried.
+    num_gpus: Real = Field(0.0, ge=0, le=1)  #: For the learner, at most 1.
 
     # The rest is worked out from the settings.
     env_definition: dict[str, Any]

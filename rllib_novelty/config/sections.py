@@ -43,7 +43,7 @@ class Model(Document):
     memory: Annotated[str, one_of(("gru", "mingru"))] = "gru"  #: `gru` or `mingru`, with `ppo.recurrent`.
     layer_norm: bool = True  #: LayerNorm after each hidden layer.
     sines: bool = True  #: On GridWorld, add sines and cosines of the position to the input.
-    symlog: bool = False  #: Squash the entries that have no bounds, by a logarithm.
+    symlog: bool = False  #: Squash the dimensions that have no bounds, by a logarithm.
     standardise: bool = False  #: Standardise the MLP's inputs by their running mean and standard deviation.
     #: The size of [each episode's latent](../guides/own-learner.md#change-how-the-team-acts). 0 is none.
     latent_size: Whole = Field(0, ge=0, le=256)

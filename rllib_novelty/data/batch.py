@@ -16,7 +16,9 @@ class Batch(TypedDict, total=False):
     chunk_states: np.ndarray  # [agent, hidden, chunk, env]: likewise as each chunk of time began
     alive: np.ndarray  # the agent was neither dead nor absent as the step began
     acted: np.ndarray  # the same, under the name that it has for a team's bonus
-    scouting: np.ndarray  # [env]: its actions were not the policy's, but a scout's, as in `sampling/exploring.py`
+    scouting: (
+        np.ndarray
+    )  # [env]: its actions were not the policy's, but an exploration worker's, as in `sampling/exploring.py`
     extrinsic: np.ndarray  # the task's reward
     shaping: np.ndarray  # only where the task has a reward that is for learning alone
     endings: np.ndarray  # how the step left each agent's own episode, as in `novelty_envs.batched`
@@ -66,7 +68,7 @@ def takes_part(batch: Batch) -> np.ndarray:
 
 
 def without_scouts(batch: Batch) -> Batch:
-    """As if every agent were absent from the scouts' environments."""
+    """As if every agent were absent from the exploration workers' environments."""
     if not (scouting := batch["scouting"]).any():
         return batch
     steps = [replace(own, first=own.first | scouting, valid=own.valid & ~scouting) for own in batch["steps"]]

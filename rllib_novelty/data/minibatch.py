@@ -80,7 +80,7 @@ class Minibatch:
         counted = self.valid if values.dim() == 2 else self.acted
         return torch.where(counted, values, torch.zeros_like(values)).sum() / counted.sum().clamp(min=1)
 
-    def trains(self, network: str, agents: list[int]) -> bool:
+    def trains(self, network: str, agents: Any) -> bool:
         return network not in self.learns or bool(self.learns[network][agents].any())
 
     def replace(self, **fields: Any) -> Self:
@@ -101,7 +101,7 @@ class Minibatch:
         def column(name: str) -> np.ndarray:
             return take(self.array(name), 0 if name in OF_THE_TEAM else 1)
 
-        @cache  # networks that take the same inputs go on sharing them
+        @cache  # networks that take the same inputs still share them
         def part_of(inputs: Inputs) -> Inputs:
             return Inputs(inputs.rows, take(inputs.steps), take(inputs.first))
 

@@ -219,5 +219,5 @@ def run_jobs(
         cause = str(error).strip().rpartition("\n")[2]
         raise OSError(
             f"Ray has stopped, as it does when memory runs out ({cause}). Every trial is saved, and the same "
-            "command goes on"
+            "command resumes them"
         ) from error

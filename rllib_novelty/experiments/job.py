@@ -71,7 +71,7 @@ class Job:
         return seconds if is_late and self.status in ("starting", "running") else 0.0
 
     def assignment(self) -> Assignment | None:
-        """What a worker needs to go on, or None where the job is over or its folder cannot be used."""
+        """What a worker needs to start or resume, or None where the job is over or its folder cannot be used."""
         with self._lock, self._using_folder():
             if self.is_over:
                 return None
@@ -131,7 +131,7 @@ class Job:
             if self._retries > MAX_RETRIES:
                 self.end("failed", f"lost {self._retries} times in a row. The last time: {cause}")
             else:
-                log.warning("%s lost a process, and goes on from step %s.", self.name, f"{self.env_steps:,}")
+                log.warning("%s lost a process, and resumes from step %s.", self.name, f"{self.env_steps:,}")
                 self.status = "waiting"
 
     def end(self, status: Status, error: str | None = None) -> None:

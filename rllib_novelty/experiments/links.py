@@ -136,7 +136,7 @@ class OwnTuner(Link):
         return self._newest | {"timesteps_total": self._newest.get("env_steps"), "done": report.finished}
 
     def _open_folder(self, out: Path, behind: int) -> RunWriter | None:
-        """A restored trial goes on in its folder, unless it now has another trial's past or settings."""
+        """A restored trial resumes in its folder, unless it now has another trial's past or settings."""
         folder = out / f"trial={self._trainable.trial_id}"
         if not behind:
             return RunWriter(new_folder(out, folder.name), Record.of(self._trial))

@@ -69,7 +69,7 @@ class Logger:
     def _warn(self, what: str) -> None:
         if not self._has_warned:
             log.warning(
-                "%s %s. The study goes on, and its run folders are whole.", type(self._callback).__name__, what
+                "%s %s. The study continues, and its run folders are whole.", type(self._callback).__name__, what
             )
         self._has_warned = True
 

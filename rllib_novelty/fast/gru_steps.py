@@ -1,6 +1,6 @@
 """The GRU with its LayerNorm and head, compiled: in torch each of a batch's 300 steps costs some thirty operators.
 
-`Recurrent.unroll` and `Recurrent.read` are the plain twin. Gates lie side by side in the order reset, keep, new.
+`Recurrent.unroll` and `Recurrent.read` are the reference. Gates lie side by side in the order reset, keep, new.
 A few environments at a time go through all their steps, so that their states stay in the processor's cache.
 """
 
@@ -165,21 +165,21 @@ def _backward(
             for own in range(count):
                 env = np.uint64(offset + own)
                 # Back through LayerNorm.
-                mean = spread = level = slope = F(0)
+                mean = spread = level = along = F(0)
                 for unit in range(hidden if normalise else np.uint64(0)):
                     mean += states[time, env, unit]
                     level += d_units[own, unit]
                 mean, level = mean / F(hidden), level / F(hidden)
                 for unit in range(hidden if normalise else np.uint64(0)):
                     spread += (states[time, env, unit] - mean) * (states[time, env, unit] - mean)
-                    slope += d_units[own, unit] * (states[time, env, unit] - mean)
+                    along += d_units[own, unit] * (states[time, env, unit] - mean)
                 scale = F(1) / math.sqrt(spread / F(hidden) + F(NORM_EPSILON)) if normalise else F(1)
-                slope *= scale / F(hidden)
+                along *= scale / F(hidden)
                 goes_on = time + 1 < len(rows) and not first[time + 1, env]
                 for unit in range(hidden):
                     units[own, unit] = standard = (states[time, env, unit] - mean) * scale
                     later = d_state[own, unit] if goes_on else F(0)
-                    d_state[own, unit] = later + scale * (d_units[own, unit] - level - standard * slope)
+                    d_state[own, unit] = later + scale * (d_units[own, unit] - level - standard * along)
                 for unit in range(hidden if len(d_states) else np.uint64(0)):
                     d_state[own, unit] += d_states[time, env, unit]
                 # Back through the gates. `d_units` is free again, and takes the gradient of NEW's sum.

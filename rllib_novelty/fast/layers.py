@@ -112,19 +112,19 @@ def _activate(units: np.ndarray, moments: np.ndarray, normalise: bool) -> None:
 @part
 def _deactivate(units: np.ndarray, moments: np.ndarray, normalise: bool, gradient: np.ndarray) -> None:
     """Takes `gradient` back through `_activate`, in place."""
-    level, slope = zeros_for_block(), zeros_for_block()
+    level, along = zeros_for_block(), zeros_for_block()
     mean, deviation, scale = zeros_for_block(), zeros_for_block(), zeros_for_block()
     for unit in range(len(gradient) if normalise else 0):
         for row in range(BLOCK):
             level[row] += gradient[unit, row]
-            slope[row] += gradient[unit, row] * units[unit, row]
+            along[row] += gradient[unit, row] * units[unit, row]
     for row in range(BLOCK):
-        level[row], slope[row] = level[row] / F(len(gradient)), slope[row] / F(len(gradient))
+        level[row], along[row] = level[row] / F(len(gradient)), along[row] / F(len(gradient))
         mean[row], deviation[row], scale[row] = moments[0, row], moments[1, row], F(1) / moments[1, row]
     for unit in range(len(gradient)):
         for row in range(BLOCK):
             squashed = units[unit, row] * deviation[row] + mean[row]
-            centred = gradient[unit, row] - level[row] - units[unit, row] * slope[row]
+            centred = gradient[unit, row] - level[row] - units[unit, row] * along[row]
             gradient[unit, row] = centred * scale[row] * (F(1) - squashed * squashed)
 
 

@@ -5,13 +5,11 @@ A *place* is one row of an actor's outputs, or one value among a critic's. Each 
 """
 
 from collections.abc import Callable
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 
-from rllib_novelty.algorithms.advantages import counted
 from rllib_novelty.algorithms.ppo import PpoLearner
 from rllib_novelty.data.minibatch import Minibatch
 from rllib_novelty.fast import mlp
@@ -27,22 +25,23 @@ class NetworkLoss:
     """One network's loss on one minibatch, made ready for all epochs."""
 
     def __init__(self, learner: PpoLearner, minibatch: Minibatch, module_id: str, name: str) -> None:
-        module, agents = learner.modules[module_id], learner.agents_of[module_id]
+        module, agents = learner.modules[module_id], learner._members[module_id]
         inputs, is_actor = minibatch.inputs[name][module_id], name == "actor"
-        self._network, self._grouped, self._share = (
-            getattr(module, name),
-            grouped(inputs),
-            learner._shares[agents[0]],
+        self._network, self._grouped = getattr(module, name), grouped(inputs)
+        self._memory, self._share = (
+            minibatch.starts[name][agents, 0][: len(inputs.steps)],
+            learner._shares[agents][0],
         )
-        self._memory = minibatch.starts[name][agents[: len(inputs.steps)], 0]
-        own: Any = slice(agents[0], agents[-1] + 1) if agents[-1] - agents[0] < len(agents) else agents
-        is_counted = minibatch.array("acted" if is_actor else f"{name}_fitted")[own]
+        is_counted = minibatch.array("acted" if is_actor else f"{name}_fitted")[agents]
+        counts = np.array([np.count_nonzero(steps) for steps in is_counted])
+        kept = slice(None) if counts.sum() == is_counted.size else np.flatnonzero(is_counted)
 
         def samples(column: str) -> np.ndarray:
-            return counted(is_counted, minibatch.array(column)[own])
+            own = minibatch.array(column)[agents]
+            return own.reshape(is_counted.size, *own.shape[3:])[kept]
 
-        places, size = self._places(len(agents))
-        places, counts = counted(is_counted, places), np.array([np.count_nonzero(steps) for steps in is_counted])
+        places, size = self._places(len(counts))
+        places = places.reshape(-1)[kept]
         order, bounds, owners = (
             np.empty(len(places), np.uint32),
             np.zeros(size + 2, np.uint32),
@@ -148,7 +147,7 @@ def backward(
         return reference(learner, minibatch, learns, is_last_epoch)
     metrics = {name: np.zeros((len(due), len(METRICS) if name == "actor" else 1)) for name, due in learns.items()}
     for name, due in learns.items():
-        for module_id, agents in learner.agents_of.items():
+        for module_id, agents in learner._members.items():
             if any(own := due[agents]):
                 if (module_id, name) not in losses:
                     losses[module_id, name] = NetworkLoss(learner, minibatch, module_id, name)

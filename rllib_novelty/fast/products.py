@@ -1,4 +1,4 @@
-"""The matrix products that take most of a run's time. NumPy's `@` is their plain twin.
+"""The matrix products that take most of a run's time. NumPy's `@` is their reference.
 
 At 64 units a general BLAS spends as long on packing its operands as on multiplying them. These keep a tile of the
 result in vector registers. numba has no vector type, so the tiles are written in LLVM's.

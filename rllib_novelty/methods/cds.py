@@ -1,4 +1,4 @@
-"""CDS (Li et al., 2021): agents that share one network, and are paid for trajectories that show who they are.
+"""CDS (Li et al., 2021): agents that share one network, and are rewarded for trajectories that show who they are.
 
 Agent i's values are `Q_i = Q_shared + private_i(memory)`, and an L1 penalty keeps the private part small.
 Its bonus is

@@ -1,4 +1,4 @@
-"""EOI (Jiang & Lu, 2021): pay each agent for observations that show who it is.
+"""EOI (Jiang & Lu, 2021): reward each agent for observations that show who it is.
 
     bonus of agent i = p(i | its observation)
     classifier's loss = cross-entropy of the true agent + sharpness * entropy of p

@@ -1,4 +1,4 @@
-"""LAIES (Liu et al., 2023): pay the team for each agent's effect on the part of the state that is not its own.
+"""LAIES (Liu et al., 2023): reward the team for each agent's effect on the part of the state that is not its own.
 
 A model f(state, joint action) learns the next external state, such as the enemies' health and places. Then
 

@@ -24,7 +24,7 @@ class LearnerSetup:
     """The sizes that a learner's own networks are built from."""
 
     num_agents: int
-    num_actions: int  #: Or the entries of an action that is a vector.
+    num_actions: int  #: Or the dimensions of an action that is a vector.
     observation_size: int  #: As the networks take an observation.
     state_size: int  #: Of the global state, or of all the observations side by side if the task has none.
     memory_size: int  #: Of an actor's hidden state. It is 0 without `ppo.recurrent`.

@@ -25,7 +25,7 @@ class Encoding(NamedTuple):
         return len(self.scale) + 6 * len(self.positions)
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
-        """The `squashed` entries grow only logarithmically outside [-1, 1]."""
+        """The `squashed` dimensions grow only logarithmically outside [-1, 1]."""
         inputs = observations[:, : len(self.scale)] * self.scale
         inputs += self.shift
         if len(self.squashed):
@@ -42,7 +42,7 @@ class InputLayout:
     """One agent's observation or the whole team's, then its context, then its index if weights are shared.
 
     The context is the episode's latent, and then the agent's last action. Most trials have neither. That action and
-    the index are one-hots. For an image all these are further channels, and else further entries of one vector.
+    the index are one-hots. For an image all these are further channels, and else further features of one vector.
     """
 
     def __init__(

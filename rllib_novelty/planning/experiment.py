@@ -116,7 +116,7 @@ class Experiment:
         self.places = others
 
     def _ending_together(self, configs: list[TrialConfig]) -> list[TrialConfig]:
-        """Trials end with a whole batch. Those that are compared go on until theirs end at about one step."""
+        """Trials end with a whole batch. Those that are compared continue until theirs end at about one step."""
         keys = [(place.task, config.env, config.steps) for place, config in zip(self.places, configs, strict=True)]
         batches = defaultdict(set)
         for key, config in zip(keys, configs, strict=True):

@@ -17,8 +17,8 @@ def _reason(key: str, config: TrialConfig) -> str:
     if key not in keys_of_other_learners(config):
         return f"has no effect here: {idle_keys(config)[key]}. Leave it out"
     section, _, leaf = key.partition(".")
-    has_twin = leaf in SECTIONS[config.section].model_fields
-    remedy = f"Write {config.section}.{leaf}" if has_twin else f"Set `learner: {section}`, or leave it out"
+    has_namesake = leaf in SECTIONS[config.section].model_fields
+    remedy = f"Write {config.section}.{leaf}" if has_namesake else f"Set `learner: {section}`, or leave it out"
     return f"is a key of {section}, and the learner here is {config.built_in_learner}. {remedy}"
 
 

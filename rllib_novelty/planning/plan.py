@@ -73,7 +73,7 @@ def starting(config: TrialConfig, label: str, study: StoredStudy, taken: set[str
 
 
 def _trials_for(experiment: Experiment, configs: list[TrialConfig], study: StoredStudy) -> list[PlannedTrial]:
-    """For each place. Those with one hash and one length are one trial, which a stored run goes on as if it can."""
+    """For each place. Those with one hash and one length are one trial, which resumes a stored run if it can."""
     keys = [(identity_of(config).hash, config.steps) for config in configs]
     first = {key: index for index, key in reversed(list(enumerate(keys)))}
     trials: dict[tuple[str, int], PlannedTrial] = {}

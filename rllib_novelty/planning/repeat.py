@@ -75,7 +75,7 @@ class Repeat:
         return runs, points
 
     def plan(self, root: Path) -> Plan:
-        """The trials keep their folders' names. Those that `root` already has go on."""
+        """The trials keep their folders' names. Those that `root` already has resume."""
         if root.resolve().is_relative_to(self._folder) or root.resolve() == self._folder.parent:
             raise InputError("--out: give a new folder, apart from the study that is repeated")
         study, trials = StoredStudy(root), list[PlannedTrial]()

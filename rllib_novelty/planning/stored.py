@@ -1,4 +1,4 @@
-"""The runs that a study's folder already holds, and whether an experiment may go on with them."""
+"""The runs that a study's folder already holds, and whether an experiment may resume them."""
 
 import contextlib
 import json
@@ -64,7 +64,7 @@ class StoredStudy:
         return [run for run in self._by_values[digest_of(wanted.values)] if not wanted.differences(run.identity)]
 
     def configs_of(self, experiment: Experiment) -> list[TrialConfig]:
-        """A stored run goes on with the defaults of its time. A new trial has today's, and is refused beside it."""
+        """A stored run resumes with the defaults of its time. A new trial has today's, and is refused beside it."""
         eras = {}  # by task
 
         def as_stored(place: Place) -> TrialConfig | None:
@@ -77,7 +77,7 @@ class StoredStudy:
                         return then
             return None
 
-        configs = experiment.configs(as_stored)
+        configs, lacking = experiment.configs(as_stored), defaultdict[str, Keys](dict)  # by task
         for place, config in zip(experiment.places, configs, strict=True):
             if (place.task, config.env) in eras and not self.runs_of(config):
                 format_, former = eras[place.task, config.env]
@@ -85,11 +85,13 @@ class StoredStudy:
                 if identity_of(config).differences(identity_of(then)):
                     keys = former | {key: then.settings()[key] for key in BATCH_KEYS}
                     keys = {key: keys[key] for key in keys if key not in (*place.keys, *idle_keys(then))}
-                    raise InputError(
-                        f"the runs of {place.task or shown('env', config.env)} in {self.root} have the defaults of "
-                        "an earlier release, and a new trial beside them would have today's. Give another --out, "
-                        f"or add these keys to the config: {json.dumps(keys)}"
-                    )
+                    lacking[place.task or shown("env", config.env)] |= keys
+        for task, keys in lacking.items():
+            raise InputError(
+                f"the runs of {task} in {self.root} have the defaults of an earlier release, and a new trial "
+                "beside them would have today's. Give another --out, or add these keys to the config: "
+                f"{json.dumps(keys)}"
+            )
         return configs
 
     def refuse_other_meanings(self, experiment: Experiment, configs: list[TrialConfig]) -> None:

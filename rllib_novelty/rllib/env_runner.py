@@ -16,7 +16,7 @@ from rllib_novelty.fast import switch
 from rllib_novelty.models.actors import Actors
 from rllib_novelty.printing import captured
 from rllib_novelty.sampling.exploring import explored
-from rllib_novelty.sampling.sampler import NO_SCOUTS, Sampler
+from rllib_novelty.sampling.sampler import NO_EXPLORERS, Sampler
 from rllib_novelty.seeding import Stream, generator, trial_globals
 
 
@@ -54,21 +54,21 @@ class ArrayEnvRunner:
         """Builds the environments, if that is still to do."""
         _ = self._sampler
 
-    def sample(self, iteration: int, weights: State, lacking: float) -> tuple[Batch, Any, float]:
+    def sample(self, iteration: int, weights: State, exploration: float) -> tuple[Batch, Any, float]:
         """The batch, what the user's callbacks have logged, and the seconds that went to compiling.
 
-        `lacking` is the learner's `exploration`.
+        `exploration` is the learner's.
         """
         self._actors.load(weights, iteration * self._trial.batch_steps)
         rng, common = generator(self._trial.seed, Stream.ACTIONS, iteration), self._trial.common
         uniforms = self._actors.uniforms(rng, common.rollout_length, common.num_envs)
-        scouts = NO_SCOUTS
-        if lacking and uniforms.ndim == 3:  # each action is one choice
+        explorers = NO_EXPLORERS
+        if exploration and uniforms.ndim == 3:  # each action is one choice
             rng = generator(self._trial.seed, Stream.EXPLORING, iteration)
-            uniforms, scouts = explored(uniforms, self._trial.ppo, lacking, rng)
+            uniforms, explorers = explored(uniforms, self._trial.ppo, exploration, rng)
         with trial_globals(self._trial, Stream.ACTIONS, iteration, self._share.start), compile_times() as compiling:
             batch = self._sampler.sample(
-                np.ascontiguousarray(uniforms[:, :, self._share]), scouts[..., self._share]
+                np.ascontiguousarray(uniforms[:, :, self._share]), explorers[..., self._share]
             )
         arguments = {"env_runner": self, "metrics_logger": self.metrics, "samples": batch}
         make_callback("on_sample_end", self._callbacks, self.config.callbacks_on_sample_end, kwargs=arguments)

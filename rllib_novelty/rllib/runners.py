@@ -35,9 +35,9 @@ class Runners:
         """Returns once every process is up and has its environments."""
         self._on_each("start")
 
-    def sample(self, iteration: int, weights: State, lacking: float) -> tuple[Batch, list[Any]]:
+    def sample(self, iteration: int, weights: State, exploration: float) -> tuple[Batch, list[Any]]:
         """The batch, and what each runner's callbacks have logged."""
-        parts, metrics, compiling = zip(*self._on_each("sample", iteration, weights, lacking), strict=True)
+        parts, metrics, compiling = zip(*self._on_each("sample", iteration, weights, exploration), strict=True)
         batch = join(parts)
         batch["env_steps"], batch["compile_seconds"] = iteration * self._batch_steps, max(compiling)
         return batch, list(metrics)

@@ -1,4 +1,4 @@
-"""Where a trial's folder can go on from."""
+"""Where a trial's folder can resume from."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -15,11 +15,11 @@ class ResumePoint(NamedTuple):
     rows: list[Row] = []  # up to that checkpoint
     visit_maps: dict[int, np.ndarray] = {}  # likewise, by iteration
     damaged: list[Path] = []  # the checkpoints after it
-    keeps_old_rows: bool = False  # metrics.csv has rows that going on would not bring back as they are
+    keeps_old_rows: bool = False  # metrics.csv has rows that resuming would not bring back as they are
 
 
 def resume_point(folder: Path) -> ResumePoint:
-    """Reads, and changes nothing. Refuses a folder whose history would be lost by going on."""
+    """Reads, and changes nothing. Refuses a folder whose history would be lost by resuming."""
     if not (folder / record.FILE).exists():
         return ResumePoint()
     held = record.Record.read(folder)
@@ -30,7 +30,7 @@ def resume_point(folder: Path) -> ResumePoint:
     was_saved = held.status in ("finished", "interrupted")  # so each of its rows once had a checkpoint
     if data is None and len(table) and (was_saved or damaged):
         raise InputError(
-            f"{folder} has {len(table):,} rows of metrics and no sound checkpoint to go on from. "
+            f"{folder} has {len(table):,} rows of metrics and no sound checkpoint to resume from. "
             "Nothing in it was changed. Give another --out, or move this folder away to start the trial again"
         )
     maps = {kept: visits.read(path) for kept, path in visits.files(folder).items() if kept <= iterations}

@@ -35,7 +35,7 @@ def read(path: Path) -> np.ndarray:
         with np.load(path) as stored:
             return stored["visits"]
     except (zipfile.BadZipFile, EOFError, ValueError, KeyError):
-        raise InputError(f"{path} is damaged. Delete it to go on without that visit map") from None
+        raise InputError(f"{path} is damaged. Delete it to continue without that visit map") from None
 
 
 def colours(counts: np.ndarray) -> np.ndarray:

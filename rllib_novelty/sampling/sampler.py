@@ -13,9 +13,9 @@ from rllib_novelty.data.numbering import distinct_rows
 from rllib_novelty.data.steps import State, Steps
 from rllib_novelty.models.actors import Actors, Carried
 from rllib_novelty.sampling.acting import Acting
-from rllib_novelty.sampling.exploring import scouts_actions
+from rllib_novelty.sampling.exploring import explorers_actions
 
-NO_SCOUTS = np.zeros((0, 0, 0))
+NO_EXPLORERS = np.zeros((0, 0, 0))
 STATES = "state", "next_state", "latents", "context"  # the columns whose last axis is not the environment
 
 
@@ -39,14 +39,15 @@ class Sampler:
     def acting(self, actors: Actors, env: Description, capacity: int, carried: Carried) -> Acting:
         return Acting(actors, env, capacity, carried)
 
-    def sample(self, uniforms: np.ndarray, scouts: np.ndarray = NO_SCOUTS) -> Batch:
+    def sample(self, uniforms: np.ndarray, explorers: np.ndarray = NO_EXPLORERS) -> Batch:
         """One step of every environment for each of `uniforms` [time, agent, env, ...]. Episodes carry on.
 
-        The first environments are scouts, as many as `scouts` [time, agent, scout] has random numbers for.
-        The observations stay in the sampler's tables, and so last only until the next call. `join` copies them.
+        The first environments are exploration workers, as many as `explorers` [time, agent, worker] has random
+        numbers for. The observations stay in the sampler's tables, and so last only until the next call. `join`
+        copies them.
         """
         env, policies, shape = self.env, self._policies, uniforms.shape[:3]
-        (length, _, num_envs), num_scouts = shape, scouts.shape[2]
+        (length, _, num_envs), num_explorers = shape, explorers.shape[2]
         before, after = np.empty((2, *shape), np.int32)
         actions = np.empty((*shape, *self._action_shape), np.float32 if self._action_shape else np.int32)
         log_probs, shaping = np.empty((2, *shape), np.float32)
@@ -77,9 +78,9 @@ class Sampler:
                 self._carried.time[:] = (self._carried.time + 1) * goes_on if time else self._lengths
                 self._carried.state[:] = states[time] if self._state_size else 0
             policies.act(rows, opening, uniforms[time], chosen, log_probs[time])
-            if num_scouts:
-                masks = env.observations[:, :num_scouts, self._description.mask_columns]
-                chosen[:, :num_scouts] = scouts_actions(scouts[time], masks, self._description.num_actions)
+            if num_explorers:
+                masks = env.observations[:, :num_explorers, self._description.mask_columns]
+                chosen[:, :num_explorers] = explorers_actions(explorers[time], masks, self._description.num_actions)
             return chosen
 
         policies.begin_batch()
@@ -101,10 +102,10 @@ class Sampler:
         batch["steps"], batch["alive"] = self._steps(observations, before, after, actions, endings != RUNNING)
         batch["acted"] = batch["alive"]
         batch["log_probs"], batch["endings"] = log_probs.swapaxes(0, 1), endings.swapaxes(0, 1)
-        batch["scouting"] = np.arange(num_envs) < num_scouts
-        for agent, steps in enumerate(batch["steps"] if num_scouts else ()):
+        batch["scouting"] = np.arange(num_envs) < num_explorers
+        for agent, steps in enumerate(batch["steps"] if num_explorers else ()):
             log_choices = self._uniform_entropies(steps.observations[:, self._description.mask_columns])
-            batch["log_probs"][agent, :, :num_scouts] = -log_choices[steps.before[:, :num_scouts]]
+            batch["log_probs"][agent, :, :num_explorers] = -log_choices[steps.before[:, :num_explorers]]
         batch["extrinsic"] = rewards.swapaxes(0, 1).astype(np.float32)
         if env.shaping is not None:
             batch["shaping"] = shaping.swapaxes(0, 1)

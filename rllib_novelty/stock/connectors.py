@@ -24,8 +24,8 @@ LONGEST_HORIZON = 1000  # steps, for a gamma of 1
 class LimitBonus(ConnectorV2):
     """Keeps the bonus from swamping the task's reward, with which it shares stock PPO's one critic.
 
-    Once the task has paid, all the bonus to come is worth at most a share of the range of the task's rewards. Like
-    the robust recipe's weight, that share recedes as the task pays more often.
+    After the task's first reward, all the bonus to come is worth at most a share of the range of the task's
+    rewards. Like the robust recipe's weight, that share decays as rewards become frequent.
     """
 
     def __init__(self, num_agents: int, gamma: float) -> None:

@@ -62,7 +62,8 @@ class EpisodeLayout:
             return self._running.get((chunks[chunk_numbers[0]].id_, chunks[chunk_numbers[0]].env_t_started))
 
         filled, running, places = [0] * self._num_envs, dict[int, tuple[str, int]](), {}
-        # Episodes that go on from the last batch come first in a column, and those that go on to the next, last.
+        # Episodes that continue from the last batch come first in a column, and those that continue in the next,
+        # last.
         for chunk_numbers in sorted(
             episodes.values(), key=lambda indices: (column_of(indices) is None, not chunks[indices[-1]].is_done)
         ):
@@ -104,7 +105,7 @@ class EpisodeLayout:
                 first[agent, begin, column], there[where], endings[where] = is_new or own.t_started == 0, True, 0
                 if own.is_done:
                     endings[agent, where.times.stop - 1, column] = TERMINATED if own.is_terminated else TIME_LIMIT
-        # An absent agent opens an episode at every step, unless it may yet go on in the next batch.
+        # An absent agent opens an episode at every step, unless it may yet continue in the next batch.
         waiting = np.logical_and.accumulate(~there[:, ::-1], axis=1)[:, ::-1] & there.any(axis=1, keepdims=True)
         first |= ~there & ~waiting
 

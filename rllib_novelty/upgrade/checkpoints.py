@@ -53,7 +53,7 @@ def upgraded_counts(state: State, features: Any) -> State:
     """Of `entry-count` or `entry-first-visit`, whose `Features` say what the stored bits and ranges mean."""
     if "fine" not in state:  # format 2 has only the ranges of the dimensions without bounds
         ranges = np.tile([[-1.0], [1.0]], len(features.fine_bins))
-        ranges[:, features.unbounded] = state["ranges"]
+        ranges[:, features.unbounded] = state.get("ranges", 0)  # with tight bounds, they are never read
         state = state | {"fine": _even_bins(features.fine_bins, *ranges)}
         state["coarse"] = _even_bins(features.coarse_bins, *ranges)
     if "seen" in state:  # up to format 3, an episode had a bit for each feature

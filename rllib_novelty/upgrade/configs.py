@@ -103,8 +103,7 @@ def _from_format_4(config: dict[str, Any]) -> dict[str, Any]:
     if any(agent["actions"] and _has_unscaled_reals(agent["actions"]) for agent in agents):
         definition["adapter"] = definition["adapter"] | {"raw_actions": True}
         config = config | {"adapter": dict(config["adapter"] or {}) | {"raw_actions": True}}
-    if config["ppo"].get("share_weights"):  # they got the sum of their agents' gradients
-        config = config | {"ppo": config["ppo"] | {"sum_gradients": True}}
+    config = config | {"ppo": config["ppo"] | {"sum_gradients": True}}  # as shared weights always did
     unset = BENCHMARL.keys() - {"balance", "navigation"}
     if definition["family"] == "vmas" and definition["env_config"]["scenario"] in unset:
         env_config["benchmarl"] = False

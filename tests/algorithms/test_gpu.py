@@ -1,4 +1,6 @@
-"""Every learner on a pretend GPU. No real one is used."""
+"""Every learner on a pretend GPU, and on a real one where there is one."""
+
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import tree
 import own_learners
 import team_code
 from cases import ROOT, figures
+from novelty_envs.global_seeds import seeded_globals
 from pretend_gpu import DEVICE, Elsewhere, PretendGpu
 from rllib_novelty import InputError
 from rllib_novelty.algorithms import learner
@@ -50,13 +53,18 @@ def weights(algorithm):
     return np.concatenate([array.ravel() for array in tree.flatten(algorithm.get_weights())])
 
 
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.mark.parametrize("is_real", [False, pytest.param(True, marks=needs_cuda)], ids=["pretend", "CUDA"])
 @pytest.mark.parametrize("case", CASES)
-def test_it_trains_and_resumes_there_and_agrees_with_the_cpu(build, monkeypatch, case):
+def test_it_trains_and_resumes_there_and_agrees_with_the_cpu(build, monkeypatch, case, is_real):
     on_the_cpu = build(**TINY | CASES[case])
-    monkeypatch.setattr(learner, "learning_device", lambda num_gpus: DEVICE)
-    with PretendGpu():
+    if not is_real:
+        monkeypatch.setattr(learner, "learning_device", lambda num_gpus: DEVICE)
+    with nullcontext() if is_real else PretendGpu():
         algorithm = build(**TINY | CASES[case], num_gpus=1)
-        assert all(isinstance(parameter, Elsewhere) for parameter in algorithm.learner.modules.parameters())
+        assert not any(parameter.is_cpu for parameter in algorithm.learner.modules.parameters())
         figures(algorithm, 1)
         saved, start, results = pack(algorithm.get_state()), weights(algorithm), []
         for _ in range(2):
@@ -76,6 +84,17 @@ def test_what_a_learner_has_saved_comes_back_where_it_was(build, monkeypatch):
         own.saved = {"there": torch.ones(2).to(DEVICE), "here": torch.ones(2)}
         own.set_state(unpack(pack(own.get_state())))
     assert isinstance(own.saved["there"], Elsewhere) and own.saved["here"].is_cpu
+
+
+@needs_cuda
+def test_cudas_generator_follows_the_seed_and_is_left_as_it_was():
+    def drawn(seed):
+        with seeded_globals(seed):
+            return torch.rand(1, device=cuda).item()
+
+    cuda = device.learning_device(1)
+    before = torch.cuda.get_rng_state()
+    assert drawn(1) == drawn(1) != drawn(2) and torch.equal(before, torch.cuda.get_rng_state())
 
 
 def test_the_pretence_refuses_what_cuda_refuses():

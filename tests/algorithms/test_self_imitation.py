@@ -15,7 +15,7 @@ from rllib_novelty.algorithms.ppo import self_imitation_loss
 from rllib_novelty.algorithms.ppo_config import Ppo
 from rllib_novelty.algorithms.self_imitation import SelfImitationBuffer, trajectories_to
 from rllib_novelty.runs.checkpoint import pack, unpack
-from rllib_novelty.sampling.exploring import explored, scouts_actions
+from rllib_novelty.sampling.exploring import explored, explorers_actions
 
 ROBUST = {"recipe": "robust"}
 # A team that acts at random is paid here about once in a batch.
@@ -149,8 +149,8 @@ def test_without_shared_draws_no_two_agents_get_one_number():
 def test_a_scout_takes_each_allowed_action_equally_often_and_the_dead_the_first():
     numbers = np.tile((np.arange(6) + 0.5) / 6, (3, 1))
     masks = np.repeat(np.float32([[0, 1, 0, 1, 1], [1, 0, 0, 0, 1], [0, 0, 0, 0, 0]])[:, None], 6, axis=1)
-    assert scouts_actions(numbers, masks, 5).tolist() == [[1, 1, 3, 3, 4, 4], [0, 0, 0, 4, 4, 4], [0] * 6]
-    assert scouts_actions(numbers, masks[..., :0], 3)[0].tolist() == [0, 0, 1, 1, 2, 2]
+    assert explorers_actions(numbers, masks, 5).tolist() == [[1, 1, 3, 3, 4, 4], [0, 0, 0, 4, 4, 4], [0] * 6]
+    assert explorers_actions(numbers, masks[..., :0], 3)[0].tolist() == [0, 0, 1, 1, 2, 2]
 
 
 def test_ppo_learns_nothing_from_the_steps_of_scouts_and_their_episodes_are_not_logged(build):

@@ -83,7 +83,7 @@ def test_marl_eval_reads_the_evaluations_that_were_made_and_no_others(tmp_path, 
         not untrained
     )
     if untrained:
-        np.testing.assert_equal(drawn["ppo"].T, [expected.clip(min=0), expected])
+        np.testing.assert_equal(drawn["PPO"].T, [expected.clip(min=0), expected])
 
 
 def test_the_first_evaluation_is_of_the_untrained_policy(build):

@@ -68,7 +68,7 @@ def test_greedy_curves_and_infos_are_drawn_as_wide_as_asked(tmp_path):
         (np.arange(40.0), ["The return is still rising in 1 of 1 seed, so more steps should help."]),
         (
             np.repeat([1.0, 9, 9, 2], 10),
-            ["The return has fallen in 1 of 1 seed, from 9 to 2. A lower step size may hold it."],
+            ["The return has fallen in 1 of 1 seed, from 9 to 2. A lower learning rate may hold it."],
         ),
         (np.repeat([1.0, 9, 9, 9], 10), []),
         (np.random.default_rng(0).normal(size=40), []),

@@ -124,11 +124,11 @@ LOST = {"milestone_1/hit_rate": [0.6] * 10 + [0.05] * 10}
         ([0] * 20, LOST, "then lost it in 1 of 1 seed: the hit rate fell from 60% to 5%."),
         (SOLVED, {}, "has stopped growing in 1 of 1 seed: an agent has seen 50 of the map's 55 cells."),
         (SOLVED, {"agent_0/frontier": range(20)}, "The frontier is still growing"),
-        (SOLVED, {}, "does not outweigh finishing: going on is worth 0.99, against a reward of 100."),
+        (SOLVED, {}, "does not outweigh finishing: staying in the episode is worth 0.99, against a reward of 100."),
         (
             SOLVED,
             {"agent_0/bonus": 1.5, "agent_0/influence": 0.5},
-            "wandering outweighs finishing: going on is worth 198",
+            "wandering outweighs finishing: staying in the episode is worth 198",
         ),
     ],
 )

@@ -92,7 +92,7 @@ def test_a_grid_finishes_on_a_cluster_that_grows_from_zero_though_nodes_are_kill
     assert len(facts["deaths"]) == 2 and "spot notice" in facts["deaths"]
     assert "Trials waiting for a node with room: 2." in printed
     for seed in (0, 1):
-        assert re.search(rf"seed={seed} lost a process, and goes on from step [1-9]", printed)
+        assert re.search(rf"seed={seed} lost a process, and resumes from step [1-9]", printed)
         assert_as_unbroken(tmp_path / f"out/seed={seed}")
 
 

@@ -97,10 +97,12 @@ def test_the_python_page(local_ray, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("link", ["docs/gone.md", "CHANGELOG.md#gone", "examples/gone.py", "CHANGELOG.md#learning"])
+@pytest.mark.parametrize(
+    "link", ["docs/gone.md", "CHANGELOG.md#gone", "examples/gone.py", "CHANGELOG.md#changelog"]
+)
 def test_the_site_fails_on_a_broken_link(tmp_path, link):
     (source := tmp_path / "source").joinpath("docs").mkdir(parents=True)
     (source / "README.md").write_text(f"# Front\n\n[A link]({link})\n")
     (source / "docs/README.md").write_text("# Manual\n\n## All\n\n- [Changes](../CHANGELOG.md)\n")
     shutil.copy(ROOT / "CHANGELOG.md", source)
-    assert (make_site.build(source, tmp_path / "site") == 0) == link.endswith("learning")
+    assert (make_site.build(source, tmp_path / "site") == 0) == link.endswith("changelog")

@@ -84,7 +84,7 @@ def test_a_logger_that_fails_or_lags_costs_one_warning_and_hinders_no_other(
     assert len(slow.steps) < 50 and slow.steps[-1] == 20_000
     assert sorted(sound.fates) == sorted(slow.fates) == ["failed", "finished"]
     said = sorted(
-        record.getMessage()[:26] for record in caplog.records if "The study goes on" in record.getMessage()
+        record.getMessage()[:26] for record in caplog.records if "The study continues" in record.getMessage()
     )
     assert said == ["Failing failed with Connec", "Slow cannot keep up, and g"]
 

@@ -48,7 +48,7 @@ def test_a_reused_actor_gives_the_same_run_as_a_fresh_algorithm(grid):
 def test_the_folder_holds_what_the_docs_say(grid):
     folder = grid[0] / "novelty.coef=10.0"
     record, metrics = json.loads((folder / "run.json").read_text()), pd.read_csv(folder / "metrics.csv")
-    assert (record["format"], record["status"], record["config"]["ppo"]["lr"]) == (4, "finished", 7e-4)
+    assert (record["format"], record["status"], record["config"]["ppo"]["lr"]) == (5, "finished", 7e-4)
     assert record["code"][0]["versions"]["ray"].startswith("2.61")
     assert list(metrics)[:5] == ["env_steps", "episodes", "success_rate", "return_mean", "seconds"]
     assert {"agent_1/lifelong", "agent_1/episodic", "agent_1/bonus", "agent_1/value_loss"} < set(metrics)

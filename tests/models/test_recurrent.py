@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cases import figures, train_once, without_fast
-from novelty_envs.batched import SUCCESS, TIME_LIMIT, BatchedEnv, Description
+from novelty_envs.batched import SUCCESS, TERMINATED, BatchedEnv, Description
 from rllib_novelty.algorithms.config import Common
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.fast import table as actors
@@ -125,7 +125,10 @@ def test_a_chunk_is_the_shortest_that_divides_the_rollout_and_is_long_enough(rol
 
 
 class Recall(BatchedEnv):
-    """A coin is shown on the first step, and has to be named 30 steps later."""
+    """A coin is shown on the first step, and has to be named 30 steps later.
+
+    A wrong answer ends the episode too.
+    """
 
     LENGTH = 31
 
@@ -151,19 +154,16 @@ class Recall(BatchedEnv):
         self.time += 1
         self.observations[:] = 0, self.time == self.LENGTH - 1
         self.rewards[0] = (self.time == self.LENGTH) & (actions[0] == self.coins)
-        self.outcomes[:] = (self.time == self.LENGTH) * np.where(self.rewards[0], SUCCESS, TIME_LIMIT)
+        self.outcomes[:] = (self.time == self.LENGTH) * np.where(self.rewards[0], SUCCESS, TERMINATED)
         return np.count_nonzero(self.outcomes)
 
 
 @pytest.mark.learning
 @pytest.mark.parametrize(("recipe", "memory"), [("paper", "gru"), *(("robust", own) for own in (*MEMORIES, None))])
 def test_a_cue_from_30_steps_back_is_learned_with_each_memory_and_not_without(build, monkeypatch, recipe, memory):
-    """Under `robust` a GRU loses the cue again, as the page on learners says."""
-    held = 2 if (recipe, memory) == ("robust", "gru") else 10  # iterations
+    """It must still be known over the last 40 of 100 iterations, long after it was first learned."""
     monkeypatch.setattr(TrialConfig, "task", lambda self: Recall())
     keys = {"ppo.recurrent": True, "model.memory": memory} if memory else {}
     algorithm = build(recipe=recipe, scheme="none", **{"ppo.num_envs": 32, "ppo.rollout_length": 100}, **keys)
-    rates = [row["success_rate"] for row in figures(algorithm, 10)]
-    while np.mean(rates[-held:]) < 0.95 and len(rates) < 100:
-        rates += [row["success_rate"] for row in figures(algorithm, held)]
-    assert np.mean(rates[-held:]) >= 0.95 if memory else 0.45 < np.mean(rates[-held:]) < 0.55
+    rate = np.mean([row["success_rate"] for row in figures(algorithm, 100)[60:]])
+    assert rate > 0.9 if memory else 0.45 < rate < 0.55

@@ -20,7 +20,8 @@ from rllib_novelty.analysis.statistics.aggregates import scale_of
 from rllib_novelty.config.identity import identity_of
 from stored_runs import finish, planned
 
-FORMAT_3 = {"ppo.kept_wins": 0}
+FORMAT_4 = {"ppo.sum_gradients": True}
+FORMAT_3 = FORMAT_4 | {"ppo.kept_wins": 0}
 FORMAT_2 = FORMAT_3 | {
     "ppo.minibatches": 1,
     "ppo.lr": 7e-4,
@@ -34,7 +35,10 @@ FORMER = {
     "format-3-tasks": FORMAT_3 | {"ppo.team_critic": False},
     "format-3-code": FORMAT_3,
     "format-3-package": FORMAT_3 | {"adapter.generic": True, "model.memory": "gru", "ppo.chunk_length": None},
+    "format-4-learners": FORMAT_4,
 }
+# In the one that is left out, each task has former defaults of its own.
+STORED = sorted(path.name for path in DATA.glob("stored/*") if path.name != "format-4-actions")
 VARIANTS = [{}, {"scheme": "none"}, {"learner": "pqn"}, {"ppo.gamma": 0.9}, {"sharing": "rule.py:share"}]
 OF_A_TASK = "env", "env_config", "env_config.backend", "adapter.success", "adapter.generic"
 
@@ -71,6 +75,8 @@ class Study(RuleBasedStateMachine):
         self.out.mkdir()
         if stored:
             shutil.copytree(DATA / "stored" / stored, self.out, dirs_exist_ok=True)
+            for file in self.out.glob("*.py"):
+                shutil.copy(file, self.home)
             self.config = YAML(typ="safe").load(self.out / "config.yaml")
 
     def teardown(self):
@@ -132,7 +138,7 @@ class Study(RuleBasedStateMachine):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stored", [None, *sorted(path.name for path in DATA.glob("stored/*"))])
+@pytest.mark.parametrize("stored", [None, *STORED])
 def test_an_edited_study_is_a_new_folders_or_the_edit_is_refused(stored):
     few = settings(max_examples=4 if stored else 20, stateful_step_count=6, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Study(stored), settings=few)

@@ -160,7 +160,7 @@ def test_a_config_past_a_limit_or_with_a_gap_gets_one_line(tmp_path, lines, mess
 
 
 def test_a_key_without_effect_is_refused_or_named(tmp_path):
-    with pytest.raises(InputError, match="pays only with `reward: shaped`"):
+    with pytest.raises(InputError, match="acts only with `reward: shaped`"):
         dry_run({"env": "overcooked/small-coor", "env_config.rew_shaping_params": {"SOUP_PICKUP_REWARD": 9}})
     (tmp_path / "config.yaml").write_text("env: grid/pass\nscheme: none\nnovelty: {window: 5}\nppo: &p {lr: 0.1}")
     warnings = CliRunner().invoke(app, ["train", str(tmp_path / "config.yaml"), "--dry-run"]).stderr

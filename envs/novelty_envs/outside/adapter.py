@@ -58,9 +58,9 @@ class Adapter(Document):
     novelty_view: Annotated[list[Whole] | list[str], _Listed] = []
     #: What the bonuses see takes few values, though it is held in floats. So the counts may be used.
     countable: bool = False
-    #: An agent is still paid after it has left. It stays as a dead one, and its last step gets the credit.
+    #: An agent is still rewarded after it has left. It stays as a dead one, and its last step gets the credit.
     pays_departed: bool = False
-    #: Read a foraging, warehouse or particle id as any environment of yours, with no score and no state.
+    #: Read an LBF, RWARE or MPE id as any environment of yours, with no score and no state.
     generic: bool = False
     #: A `Box` with a missing bound, or bounds 10,000 or more apart, gets the policy's numbers unscaled, and
     #: clipped.

@@ -102,7 +102,7 @@ class Reader(BatchedEnv):
             raise InputError(f"{self._rows.agents[np.argwhere(agents)[0, 0]].name} {fault}")
 
     def _read_rewards(self, is_restarting: np.ndarray) -> None:
-        """What an agent is paid before its first action counts in the return alone."""
+        """An agent's reward before its first action counts in the return alone."""
         self.rewards[:] = np.where(is_restarting, 0, self._results.rewards)
         sizes = np.abs(self.rewards)
         if not sizes.max() <= LARGEST_REWARD:
@@ -112,7 +112,7 @@ class Reader(BatchedEnv):
         if not self._stays_as_dead:
             self._refuse_any(
                 self._departed & (sizes > 0),
-                "was paid after it had left the episode, and could not learn from that. "
+                "was rewarded after it had left the episode, and could not learn from that. "
                 "Set adapter.pays_departed to credit such rewards to its last step",
             )
         self._took_part |= self._acting | (sizes > 0)

@@ -22,7 +22,7 @@ DECLARE = 'Set metadata["autoreset_mode"] to the AutoresetMode that it keeps to'
 class Call(NamedTuple):
     """What a call of `reset` or `step` returned."""
 
-    seen: np.ndarray  # [env, entry]: all the agents' observations, side by side
+    seen: np.ndarray  # [env, feature]: all the agents' observations, side by side
     is_quiet: np.ndarray  # [env]: there was no reward and no flag
 
 
@@ -55,7 +55,7 @@ class _Recorded(VectorWrapper):
 
 
 class _Starts:
-    """An observation looks like a start if it has every entry in which all the real starts agree."""
+    """An observation looks like a start if it has every feature in which all the real starts agree."""
 
     def __init__(self, env: _Recorded) -> None:
         for seed in range(RESETS):

@@ -100,9 +100,9 @@ class Vector(Source):
         self._seen, rewards, terminated, truncated, infos = self._env.step(tuple(actions))
         results, self._newest = self.results, (self._seen, infos)
         results.terminated[:], results.truncated[:] = (self._by_agent(flags) for flags in (terminated, truncated))
-        paid = self._by_agent(rewards, "rewards")
-        results.rewards[:] = paid.sum(axis=0, dtype=float) if paid.ndim == 2 and self._sums_rewards else paid
-        results.precision[:] = np.finfo(paid.dtype).eps if paid.dtype.kind == "f" else 0
+        earned = self._by_agent(rewards, "rewards")
+        results.rewards[:] = earned.sum(axis=0, dtype=float) if earned.ndim == 2 and self._sums_rewards else earned
+        results.precision[:] = np.finfo(earned.dtype).eps if earned.dtype.kind == "f" else 0
         self._write(results.rows)
 
     def _by_agent(self, values: Any, what: str = "flags") -> np.ndarray:

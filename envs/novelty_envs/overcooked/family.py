@@ -1,4 +1,4 @@
-"""Overcooked: the paper's kitchens, those that overcooked-ai ships, and any layout file."""
+"""Overcooked: the paper's layouts, those that overcooked-ai ships, and any layout file."""
 
 from pathlib import Path
 
@@ -22,7 +22,7 @@ def _load(request: Request) -> Layout | None:
     else:
         return None
     if layout.reward != "shaped" and request.env_config.get("rew_shaping_params"):
-        raise InputError("env_config.rew_shaping_params: pays only with `reward: shaped` beside it")
+        raise InputError("env_config.rew_shaping_params: acts only with `reward: shaped` beside it")
     return layout
 
 

@@ -38,7 +38,10 @@ def shipped_layouts() -> dict[str, Path]:
 
 
 def read_shipped(name: str) -> dict[str, Any]:
-    """`tutorial_3` pays infinitely much for one soup. It gets the package's usual bonus, which doubles the pay."""
+    """In `tutorial_3` one soup's reward is infinite.
+
+    It gets the package's usual bonus, which doubles its reward.
+    """
     path = shipped_layouts()[name]
     return _parse(read_bytes(path).replace(b"float('inf')", b"2"), path) | {"max_steps": PUBLISHED_STEPS}
 
@@ -139,7 +142,7 @@ class Layout(Document):
             raise ValueError(f"grid: the edge is open at {place(*np.argwhere(gaps)[0])}")
         for key, value in (self.rew_shaping_params or {}).items() if self.reward == "shaped" else ():
             if value and key not in SHAPED_EVENTS:
-                raise ValueError(f"rew_shaping_params: {key} would pay nothing. Use {', '.join(SHAPED_EVENTS)}")
+                raise ValueError(f"rew_shaping_params: {key} would give no reward. Use {', '.join(SHAPED_EVENTS)}")
         if self.observation != "own" and sum(start in self.grid for start in STARTS) != 2:
             raise ValueError(f"observation: overcooked-ai has `{self.observation}` only for two cooks")
         try:

@@ -37,7 +37,7 @@ URGENT_STEPS = 40
 
 
 def lossless_bounds(marks: np.ndarray, capacity: int, longest: int) -> tuple[np.ndarray, np.ndarray]:
-    """[x, y, channel], from `marks` [y, x]. They are equal wherever an entry cannot change, which most cannot."""
+    """[x, y, channel], from `marks` [y, x]. They are equal wherever a feature cannot change, which most cannot."""
     marks, low = marks.T, np.zeros((*marks.T.shape, CHANNELS), np.float32)
     for channel, mark in enumerate(FIXTURE_MARKS, FIXTURES):
         low[..., channel] = marks == mark

@@ -42,15 +42,15 @@ def without_mixing(rules: Rules, state: State, actions: np.ndarray) -> np.ndarra
 
 
 def serve_orders(
-    rules: Rules, state: State, held_before: np.ndarray, orders: list[str], paid: np.ndarray
+    rules: Rules, state: State, held_before: np.ndarray, orders: list[str], earned: np.ndarray
 ) -> np.ndarray:
-    """Only a soup that is next on the list pays. Rewrites `paid`, and returns where the list is done."""
+    """Only a soup that is next on the list counts. Rewrites `earned`, and returns where the list is done."""
     wanted = np.array([*map(ORDERS.__getitem__, orders), -1])
-    paid[:] = 0
+    earned[:] = 0
     for soup, held, cell in zip(held_before.T, state.held.T, _faced(rules, state).T, strict=True):
         order = wanted[state.handed // ONE_ORDER]
         delivers = (soup % ONE_TOMATO == SOUP) & (held == NOTHING) & (rules.terrain[cell] == WINDOW)
         is_served = delivers & ((order == NOTHING) | (order == _ingredient(soup)))
-        paid += is_served * rules.values[soup]
+        earned += is_served * rules.values[soup]
         state.handed[:] += ONE_ORDER * is_served
     return state.handed // ONE_ORDER == len(orders)

@@ -99,7 +99,7 @@ class Package:
             self._lib.Recipe.configure(self.mdp.recipe_config)
 
     def step(self, state: Any, actions: np.ndarray) -> tuple[Any, float, list[float]]:
-        """The next state, what the deliveries pay, and each agent's shaped reward."""
+        """The next state, the deliveries' reward, and each agent's shaped reward."""
         self._claim_recipes()
         state, infos = self.mdp.get_state_transition(state, [self._lib.Action.ALL_ACTIONS[a] for a in actions])
         return state, sum(infos["sparse_reward_by_agent"]), infos["shaped_reward_by_agent"]

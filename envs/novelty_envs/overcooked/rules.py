@@ -22,7 +22,7 @@ ONE_TOMATO, ONE_ONION, NUM_CODES = 8, 128, 2048
 IDLE = NOBODY = -1
 DELIVERED = 1 << NOTHING  # in `State.handed`, where no item has this bit
 
-# What the package's shaped reward pays for.
+# The events of the package's shaped reward.
 SHAPED_EVENTS = "PLACEMENT_IN_POT_REW", "DISH_PICKUP_REWARD", "SOUP_PICKUP_REWARD"
 FILLS_POT, TAKES_DISH, TAKES_SOUP = range(3)
 
@@ -37,11 +37,11 @@ class Rules(NamedTuple):
     nearby: np.ndarray  # [cell, n]: the fixtures within walking reach, nearest first, then NOBODY
     pots: np.ndarray
     times: np.ndarray  # [soup]: steps of cooking
-    values: np.ndarray  # [soup]: what it pays
+    values: np.ndarray  # [soup]: its reward
     handovers: np.ndarray  # the items of the milestones
     capacity: int
     max_steps: int
-    shaped: np.ndarray  # what each of SHAPED_EVENTS pays
+    shaped: np.ndarray  # the reward for each of SHAPED_EVENTS
     plays_on: bool  # after a delivery, to the time limit
     auto_cook: bool  # a full pot starts by itself, and no cook can start one
 
@@ -82,16 +82,16 @@ def _spare_dishes(terrain: np.ndarray, held: np.ndarray, items: np.ndarray) -> i
 
 @compiled
 def transition(
-    plain_rules: tuple, plain_state: tuple, actions: np.ndarray, paid: np.ndarray, shaped: np.ndarray
+    plain_rules: tuple, plain_state: tuple, actions: np.ndarray, earned: np.ndarray, shaped: np.ndarray
 ) -> None:
     """Interactions in the agents' order, then moves, then cooking.
 
-    Writes each kitchen's earnings to `paid` [env], and the package's shaped rewards to `shaped` [agent, env].
+    Writes each kitchen's earnings to `earned` [env], and the package's shaped rewards to `shaped` [agent, env].
     """
     rules, state = Rules(*plain_rules), State(*plain_state)
     targets = np.empty(len(actions), np.int32)
-    for env in range(len(paid)):
-        paid[env], busy_pots = 0, 0
+    for env in range(len(earned)):
+        earned[env], busy_pots = 0, 0
         for pot in rules.pots:  # as the package counts them: before any interaction, and not if full and idle
             soup = state.items[env, pot]
             busy_pots += soup != NOTHING and (state.ticks[env, pot] != IDLE or sum(contents(soup)) < rules.capacity)
@@ -105,7 +105,7 @@ def transition(
             if terrain == COUNTER and (held == NOTHING or item == NOTHING):
                 held, item = item, held
             elif terrain == WINDOW and kind_of(held) == SOUP:
-                paid[env] += rules.values[held]
+                earned[env] += rules.values[held]
                 held = NOTHING
             elif terrain != POT:
                 if held == NOTHING and rules.dispensed[cell] == DISH and len(actions) == 2:
@@ -147,7 +147,7 @@ def conclude(
     plain_rules: tuple,
     plain_state: tuple,
     held_before: np.ndarray,
-    paid: np.ndarray,
+    earned: np.ndarray,
     rewards: np.ndarray,
     outcomes: np.ndarray,
     endings: np.ndarray,
@@ -155,9 +155,9 @@ def conclude(
     """What we add to a transition: handovers and the end of the episode. Returns how many ended."""
     rules, state = Rules(*plain_rules), State(*plain_state)
     ended = 0
-    for env in range(len(paid)):
+    for env in range(len(earned)):
         for agent in range(len(rewards)):
-            rewards[agent, env], held = paid[env], state.held[env, agent]
+            rewards[agent, env], held = earned[env], state.held[env, agent]
             cell = state.cells[env, agent] + rules.moves[state.facing[env, agent]]
             if held != held_before[env, agent] and rules.terrain[cell] == COUNTER:
                 if held == NOTHING:
@@ -170,9 +170,9 @@ def conclude(
             state.milestones_reached[env] += 1
         state.elapsed[env] += 1
         ending = TIME_LIMIT if state.elapsed[env] >= rules.max_steps else RUNNING
-        if paid[env] > 0 and rules.plays_on:
+        if earned[env] > 0 and rules.plays_on:
             state.handed[env] |= DELIVERED
-        elif paid[env] > 0:
+        elif earned[env] > 0:
             ending = SUCCESS
         # A kitchen that plays on has succeeded if it has delivered at all, and is still bootstrapped at its end.
         outcomes[env] = SUCCESS if ending != RUNNING and state.handed[env] & DELIVERED else ending

@@ -60,7 +60,7 @@ def _write_colour(goal: int, weak: float, seen: np.ndarray, entry: int) -> int:
 
 @helper
 def _observe(rules: Rules, state: State, env: int, observations: np.ndarray) -> None:
-    """The entries are mpe2's. The speaker and the listener's rows end in their masks."""
+    """The features are mpe2's. The speaker and the listener's rows end in their masks."""
     for agent in range(len(observations)):
         seen, place, entry = observations[agent, env], state.places[env, agent], 2
         seen[:] = 0

@@ -7,7 +7,7 @@ import numpy as np
 Reward = Literal["win", "sign", "shaped", "kills", "kills-only"]
 
 WIN_REWARD, KILL_REWARD = 200.0, 10.0
-DEATH_REWARDS = {"kills": -5.0, "kills-only": 0.0}  # by each reward that pays for kills
+DEATH_REWARDS = {"kills": -5.0, "kills-only": 0.0}  # by each reward that counts kills
 
 
 def sparse_reward(kind: str, verdicts: np.ndarray) -> np.ndarray:

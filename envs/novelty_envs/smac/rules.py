@@ -219,7 +219,7 @@ def observe(ground: np.ndarray, battles: np.ndarray, envs: np.ndarray, type_bits
 
 @kernel
 def _worth(units: np.ndarray) -> float:
-    """What SMAC's shaped reward would pay for destroying them."""
+    """SMAC's shaped reward for destroying them."""
     total = 0.0
     for index in range(len(units)):
         if units[index].health > 0:

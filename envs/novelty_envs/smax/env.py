@@ -79,9 +79,9 @@ class Battles(ArrayEnv):
         ours, theirs = self.sides_alive()
         goes_on = np.where(self.state.time > self.task.max_steps, TIME_LIMIT, RUNNING)
         self.outcomes[:] = np.where(ours, np.where(theirs, goes_on, SUCCESS), TERMINATED)
-        self.pay(dealt + WIN_BONUS * (self.outcomes == SUCCESS), were_alive)
+        self.write_rewards(dealt + WIN_BONUS * (self.outcomes == SUCCESS), were_alive)
 
-    def pay(self, shaped: np.ndarray, were_alive: np.ndarray) -> None:
+    def write_rewards(self, shaped: np.ndarray, were_alive: np.ndarray) -> None:
         if (kind := self.task.reward) == "shaped":
             self.rewards[:] = shaped
             return

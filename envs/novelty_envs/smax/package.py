@@ -110,7 +110,7 @@ class PackageBattles(Battles):
         self._take(theirs, everywhere)
         ours, enemies = (side.any(axis=1) for side in np.hsplit(self._last.state.unit_alive, [self.allies]))
         self.outcomes[:] = is_over * np.where(ours, np.where(enemies, TIME_LIMIT, SUCCESS), TERMINATED)
-        self.pay(rewards, were_alive)
+        self.write_rewards(rewards, were_alive)
         self.observe()
         return int(np.count_nonzero(self.outcomes))
 

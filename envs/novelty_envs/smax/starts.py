@@ -26,7 +26,7 @@ def _reflected(places: np.ndarray, allies: int, random: np.ndarray, env: int) ->
 
 @helper
 def _surrounded(places: np.ndarray, allies: int, random: np.ndarray, env: int) -> None:
-    """One side stands in the centre. The other is dealt into four groups, one somewhere on each half diagonal."""
+    """One side stands in the centre. The other is split into four groups, one somewhere on each half diagonal."""
     allies_are_inside = below(random, env, 2) == 1
     outwards = uniform(random, env), uniform(random, env), uniform(random, env), uniform(random, env)
     for unit in range(len(places)):

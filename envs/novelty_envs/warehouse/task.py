@@ -84,8 +84,8 @@ class Warehouse(Document):
         if not self.normalised_coordinates:
             high[:2] = max(marks.shape[1] - 1, 1), max(len(marks) - 1, 1)
         is_place = np.arange(len(high)) < 2  # the flags stay 0 or 1, and so mostly 0
-        paid = self.n_agents if self.reward_type == "global" else 1  # robots, for one delivery
-        delivery = paid if self.reward == "team" else paid / self.n_agents
+        earned = self.n_agents if self.reward_type == "global" else 1  # robots, for one delivery
+        delivery = earned if self.reward == "team" else earned / self.n_agents
         return Description(
             num_agents=self.n_agents,
             num_actions=NUM_ACTIONS,

@@ -102,7 +102,7 @@ class Group:
 
     @property
     def is_cut_short(self) -> bool:
-        """Whether its runs go on past the step at which it is compared."""
+        """Whether its runs continue past the step at which it is compared."""
         return any(run.budget > self.step for run in self.finished)
 
     @property
@@ -180,7 +180,7 @@ def _shared_step(runs: list[Run]) -> int:
 
 
 def on_equal_terms(panel: Sequence[Group], greedy: bool = False) -> list[Group]:
-    """A panel's groups, compared at the largest step that all have reached and by a figure that all have."""
+    """A panel's groups, compared at the largest step that all have reached and by a metric that all have."""
     runs = [run for group in panel for run in group.runs]
     if any(run.judged for run in runs) and not any(run.task.judged for run in runs):
         panel = [replace(group, runs=[_with_failures(run) for run in group.runs]) for group in panel]

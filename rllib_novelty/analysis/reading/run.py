@@ -185,9 +185,9 @@ def _mean_of_known(values: np.ndarray) -> np.ndarray:
 def _slim(table: pd.DataFrame) -> pd.DataFrame:
     """With a mean over the agents in place of each one's column, and in one array, which `Run` need not copy."""
     columns = {name: column.to_numpy(float) for name, column in table.items()}
-    for figure in AVERAGED:
-        if of_agents := [columns.pop(name) for name in list(columns) if re.fullmatch(rf"agent_\d+/{figure}", name)]:
-            columns[f"*/{figure}"] = _mean_of_known(np.array(of_agents))
+    for metric in AVERAGED:
+        if of_agents := [columns.pop(name) for name in list(columns) if re.fullmatch(rf"agent_\d+/{metric}", name)]:
+            columns[f"*/{metric}"] = _mean_of_known(np.array(of_agents))
     known = {name: values for name, values in columns.items() if name == "episodes" or not np.isnan(values).all()}
     return pd.DataFrame(np.array(list(known.values())).T, columns=list(known), copy=False)
 

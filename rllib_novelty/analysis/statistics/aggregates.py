@@ -15,7 +15,7 @@ Scores = Sequence[np.ndarray]  # for each task [..., run]
 
 
 class Scale(NamedTuple):
-    """The figure that a task is scored by, and its values that count as 0 and 1."""
+    """The metric that a task is scored by, and its values that count as 0 and 1."""
 
     column: str
     low: float

@@ -18,11 +18,11 @@ def scores_table(groups: Sequence[Group]) -> pd.DataFrame:
     rows = []
     for title, panel in panels(groups).items():
         column, low, high, source = aggregates.scale_of(panel) or ("return_mean", np.nan, np.nan, NO_SCALE)
-        figure = "success rate" if column == "success_rate" else "return"
+        metric = "success rate" if column == "success_rate" else "return"
         terms = {
             "task": title,
             "step": max(group.real_step for group in panel),
-            "figure": f"{sources_of(panel)} {figure}",
+            "figure": f"{sources_of(panel)} {metric}",
             "episodes": episodes_behind(panel),
         }
         rows.append(terms | {"score 0": low, "score 1": high, "set by": source})

@@ -1,4 +1,4 @@
-"""The report's tables of each task. A figure that cannot be had, such as the interval of one seed, is NaN."""
+"""The report's tables of each task. A number that cannot be had, such as the interval of one seed, is NaN."""
 
 import itertools
 import math
@@ -53,7 +53,7 @@ def results(groups: Sequence[Group]) -> pd.DataFrame:
             "episodes": episodes_behind([group]),
         }
         iqm = aggregates.with_interval(aggregates.iqm, [returns]) if len(returns) else [math.nan] * 3
-        figures = (*map(float, seeds.mean_and_margin(returns)), *iqm)
+        numbers = (*map(float, seeds.mean_and_margin(returns)), *iqm)
         headings = "final return", "95% margin", "IQM", "IQM low", "IQM high"
         without_median = "unsolved" if group.judged and group.scored else "-"
         steps = {
@@ -61,7 +61,7 @@ def results(groups: Sequence[Group]) -> pd.DataFrame:
             "steps to 90%, by seed": " ".join(_solved_at(run, text) for run in group.scored),
             "core-minutes": pd.Series([run.core_minutes[-1] for run in group.scored], dtype=float).mean(),
         }
-        rows.append(_named(group) | terms | dict(zip(headings, figures, strict=True)) | steps)
+        rows.append(_named(group) | terms | dict(zip(headings, numbers, strict=True)) | steps)
     notes = {"notes": ["; ".join(group.notes) for group in groups]}
     return pd.DataFrame(rows).assign(**notes if any(notes["notes"]) else {})
 
@@ -90,14 +90,14 @@ def funnel(groups: Sequence[Group]) -> pd.DataFrame:
         for column, name in stages(group.runs[0]).items() if group.judged and group.scored else ():
             first = "first_success" if column == "success_rate" else column.replace("hit_rate", "first_hit")
             hits = [np.nanmin(run.values(first), initial=math.inf) for run in group.scored]
-            figures = {
+            numbers = {
                 "stage": name,
                 "final hit rate": pd.Series([run.final(column) for run in group.scored]).mean(),
                 "episode of first hit, by seed": " ".join(
                     f"{hit:.0f}" if hit < math.inf else "never" for hit in hits
                 ),
             }
-            rows.append(_named(group) | figures)
+            rows.append(_named(group) | numbers)
     return pd.DataFrame(rows)
 
 

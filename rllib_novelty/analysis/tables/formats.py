@@ -30,7 +30,7 @@ _LATEX |= {
 ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"  # that pdfLaTeX can put on a Latin letter
 
 _NUMBER = r"-?[\d.]+"
-FORMULA = re.compile(rf"\s*([=+@]|-(?![\d.]*( ± {_NUMBER}| \[{_NUMBER}, {_NUMBER}\])?$))")  # a figure is none
+FORMULA = re.compile(rf"\s*([=+@]|-(?![\d.]*( ± {_NUMBER}| \[{_NUMBER}, {_NUMBER}\])?$))")  # a number is none
 
 LONGEST_HEADING = 16  # characters in a line of one, in LaTeX
 

@@ -28,7 +28,7 @@ def is_level(returns: np.ndarray, best: np.ndarray) -> bool:
     """Whether Welch's t-test cannot tell the two apart. Where it cannot be made, they must be equal."""
     if min(len(returns), len(best)) < 2 or not (np.ptp(returns) or np.ptp(best)):
         return bool(np.isclose(returns.mean(), best.mean(), rtol=1e-9, atol=0))
-    summaries = [figure for seeds in (returns, best) for figure in (seeds.mean(), seeds.std(ddof=1), len(seeds))]
+    summaries = [number for seeds in (returns, best) for number in (seeds.mean(), seeds.std(ddof=1), len(seeds))]
     return bool(scipy.stats.ttest_ind_from_stats(*summaries, equal_var=False).pvalue >= SIGNIFICANCE)
 
 

@@ -1,4 +1,4 @@
-"""How the estimators by entry round each entry of an observation to a bin."""
+"""How the feature counts round each dimension of an observation to a bin."""
 
 import numpy as np
 
@@ -7,10 +7,10 @@ from rllib_novelty.data.steps import State
 
 
 class EvenBins:
-    """For the built-in tasks, whose scaled entries are known to fill [-1, 1]."""
+    """For the built-in tasks, whose scaled dimensions are known to fill [-1, 1]."""
 
     def __init__(self, counts: np.ndarray) -> None:
-        """`counts` [entry] are the numbers of bins."""
+        """`counts` [dimension] are the numbers of bins."""
         self._last = (counts - 1).astype(np.float32)
 
     def fit(self, scaled: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -30,13 +30,13 @@ class EvenBins:
 @compiled(allocates=False)
 def _round(scaled: np.ndarray, last: np.ndarray, bins: np.ndarray) -> None:
     for row in range(len(scaled)):
-        for entry in range(len(last)):
-            share = (scaled[row, entry] + np.float32(1)) * np.float32(0.5)
-            bins[row, entry] = np.rint(min(max(share, np.float32(0)), np.float32(1)) * last[entry])
+        for dimension in range(len(last)):
+            share = (scaled[row, dimension] + np.float32(1)) * np.float32(0.5)
+            bins[row, dimension] = np.rint(min(max(share, np.float32(0)), np.float32(1)) * last[dimension])
 
 
 class ObservedBins:
-    """Bins for the values that each entry has really had, whatever its bounds claim.
+    """Bins for the values that each dimension has really had, whatever its bounds claim.
 
     At first each value has a bin of its own. Once those run out, a bin is a stretch of some width, and the width
     doubles whenever they run out again. Only stretches in which a value has been seen take up a bin. So neither
@@ -47,10 +47,13 @@ class ObservedBins:
         self._counts = counts.astype(np.int32)
         self._used = np.zeros(len(counts), np.int32)
         self._origins, self._widths = np.zeros(len(counts)), np.zeros(len(counts))  # a width of 0 is exact
-        self._stretches = np.zeros((len(counts), counts.max() + 1))  # [entry, bin]: a stretch's number, or a value
+        self._stretches = np.zeros((len(counts), counts.max() + 1))  # for each bin: a stretch's number, or a value
 
     def fit(self, scaled: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Makes room for the `rows` of `scaled`. Returns, for each entry, whether its bins have changed meaning."""
+        """Makes room for the `rows` of `scaled`.
+
+        Returns, for each dimension, whether its bins have changed meaning.
+        """
         widths = self._widths.copy()
         _fit(scaled, rows, self._counts, self._origins, self._widths, self._stretches, self._used)
         return self._widths != widths
@@ -120,13 +123,15 @@ def _fit(
 ) -> None:
     """Compiled: each value may change the bins for the next."""
     for row in rows:
-        for entry in range(len(counts)):
-            stretch = _stretch_of(scaled[row, entry], origins[entry], widths[entry])
-            if _find(stretches[entry], used[entry], stretch) == used[entry]:
-                stretches[entry, used[entry]] = stretch
-                used[entry] += 1
-                while used[entry] > counts[entry]:
-                    used[entry], widths[entry] = _widen(stretches[entry], used[entry], widths[entry])
+        for dimension in range(len(counts)):
+            stretch = _stretch_of(scaled[row, dimension], origins[dimension], widths[dimension])
+            if _find(stretches[dimension], used[dimension], stretch) == used[dimension]:
+                stretches[dimension, used[dimension]] = stretch
+                used[dimension] += 1
+                while used[dimension] > counts[dimension]:
+                    used[dimension], widths[dimension] = _widen(
+                        stretches[dimension], used[dimension], widths[dimension]
+                    )
 
 
 @compiled(allocates=False)
@@ -139,7 +144,7 @@ def _look_up(
     bins: np.ndarray,
 ) -> None:
     for row in range(len(scaled)):
-        for entry in range(len(used)):
-            stretch = _stretch_of(scaled[row, entry], origins[entry], widths[entry])
-            number = _find(stretches[entry], used[entry], stretch)
-            bins[row, entry] = number if number < used[entry] else 0
+        for dimension in range(len(used)):
+            stretch = _stretch_of(scaled[row, dimension], origins[dimension], widths[dimension])
+            number = _find(stretches[dimension], used[dimension], stretch)
+            bins[row, dimension] = number if number < used[dimension] else 0

@@ -1,8 +1,8 @@
-"""Novelty by entry: lifelong and episodic counts for each entry of the observation, and for each pair of entries.
+"""Novelty by feature: lifelong and episodic counts for each dimension of the observation, and for each pair.
 
 A whole observation is new in a thousand idle ways, which drown the one that matters, such as holding a soup. So
-each entry is rounded to a bin, and a *feature* is one entry in one bin, or two entries each in one. The idea is
-near that of width-based search (Lipovetzky & Geffner, 2012) and of CMAE's restricted spaces (Liu et al., 2021).
+each dimension is rounded to a bin, and a *feature* is one dimension in one bin, or two dimensions each in one. The
+idea is near width-based search (Lipovetzky & Geffner, 2012) and CMAE's restricted spaces (Liu et al., 2021).
 """
 
 import math

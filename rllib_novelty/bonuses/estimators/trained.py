@@ -17,7 +17,7 @@ Scale = Callable[[np.ndarray], np.ndarray]  # observations [n, size] to a networ
 
 
 def minibatches(steps: Steps) -> list[np.ndarray]:
-    """The valid samples, as flat indices, dealt out in turn to one part for each optimiser step."""
+    """The valid samples, as flat indices, split evenly into a minibatch for each optimiser step."""
     samples = np.flatnonzero(steps.valid)
     parts = min(len(samples) // LEAST_MINIBATCH or 1, STEPS_PER_BATCH, len(samples))
     return [samples[part::parts] for part in range(parts)]

@@ -1,4 +1,4 @@
-"""The compiled loops of the estimators by entry: each step of an episode depends on the last.
+"""The compiled loops of the feature counts: each step of an episode depends on the last.
 
 `now` is the set of places that an observation has, as `features.Tables` describes. One operation on a word of it
 tells which of 64 pairs an episode has not reached yet, so a step costs little more than its new features do.
@@ -24,7 +24,7 @@ class Reached(NamedTuple):
 
 
 def _no_places(tables: Tables) -> np.ndarray:
-    return np.zeros(len(tables.entries) // WORD + 1, np.uint64)
+    return np.zeros(len(tables.dimensions) // WORD + 1, np.uint64)
 
 
 def walk(
@@ -55,8 +55,8 @@ def _flip(now: np.ndarray, place: int) -> None:
 @helper
 def _set_to(now: np.ndarray, places: np.ndarray, coarse: np.ndarray) -> None:
     now[:] = 0
-    for entry in range(len(places)):
-        _flip(now, places[entry] + coarse[entry])
+    for dimension in range(len(places)):
+        _flip(now, places[dimension] + coarse[dimension])
 
 
 @helper(forceinline=True)
@@ -85,9 +85,9 @@ def _walk(
     changed: np.ndarray,
     least: np.ndarray,
 ) -> None:
-    """Only an entry that has changed its bin can make a feature new."""
-    singles, places, entries, windows, partners, pairs = tables
-    num_words = (len(entries) + WORD - 1) // WORD
+    """Only a dimension that has changed its bin can make a feature new."""
+    singles, places, dimensions, windows, partners, pairs = tables
+    num_words = (len(dimensions) + WORD - 1) // WORD
     for env in range(after.shape[1]):
         alone, together, row_of_now = reached_singles[env], reached_pairs[env], -1
         for time in range(len(after)):
@@ -97,37 +97,39 @@ def _walk(
                 row_of_now = int(old)
             if first[time, env]:  # the start counts as reached
                 alone[:], together[:] = 0, 0
-                for entry in range(len(singles)):
-                    _is_new(alone, singles[entry] + fine[old, entry])
+                for dimension in range(len(singles)):
+                    _is_new(alone, singles[dimension] + fine[old, dimension])
                     for slot in range(windows.shape[1]):
-                        place = places[entry] + coarse[old, entry]
-                        together[place, slot] = now[windows[entry, slot]] & partners[entry, slot]
+                        place = places[dimension] + coarse[old, dimension]
+                        together[place, slot] = now[windows[dimension, slot]] & partners[dimension, slot]
             if not valid[time, env] or old == new:
                 continue
 
             rarest, num_changed, row_of_now = NONE, 0, int(new)
-            for entry in range(len(singles)):  # with no branch, which the processor would often guess wrong
-                changed[np.uint32(num_changed)] = entry
-                num_changed += (fine[old, entry] != fine[new, entry]) | (coarse[old, entry] != coarse[new, entry])
-            for entry in changed[:num_changed]:
-                _flip(now, places[entry] + coarse[old, entry])
-                _flip(now, places[entry] + coarse[new, entry])
-                feature = np.uint32(singles[entry] + fine[new, entry])
+            for dimension in range(len(singles)):  # with no branch, which the processor would often guess wrong
+                changed[np.uint32(num_changed)] = dimension
+                num_changed += (fine[old, dimension] != fine[new, dimension]) | (
+                    coarse[old, dimension] != coarse[new, dimension]
+                )
+            for dimension in changed[:num_changed]:
+                _flip(now, places[dimension] + coarse[old, dimension])
+                _flip(now, places[dimension] + coarse[new, dimension])
+                feature = np.uint32(singles[dimension] + fine[new, dimension])
                 is_new = _is_new(alone, feature)
                 counts[feature] += is_new
                 rarest = min(rarest, earlier[feature] if is_new else NONE)
-            for entry in changed[:num_changed]:
-                place = np.uint64(places[entry] + coarse[new, entry])
-                for slot in range(windows.shape[1] if coarse[old, entry] != coarse[new, entry] else 0):
-                    word = windows[entry, slot]
-                    fresh = now[word] & partners[entry, slot] & ~together[place, slot]
+            for dimension in changed[:num_changed]:
+                place = np.uint64(places[dimension] + coarse[new, dimension])
+                for slot in range(windows.shape[1] if coarse[old, dimension] != coarse[new, dimension] else 0):
+                    word = windows[dimension, slot]
+                    fresh = now[word] & partners[dimension, slot] & ~together[place, slot]
                     together[place, slot] |= fresh
                     while fresh:
                         bit, fresh = trailing_zeros(fresh), fresh & (fresh - ONE)
                         feature, other = np.uint32(pairs[place, slot, bit]), word * BITS + bit
                         counts[feature] += 1
                         rarest = min(rarest, earlier[feature])
-                        its_slot = np.int64(place // BITS) - windows[entries[other], 0]
+                        its_slot = np.int64(place // BITS) - windows[dimensions[other], 0]
                         its_slot += num_words if its_slot < 0 else 0
                         together[other, np.uint64(its_slot)] |= ONE << place % BITS
             least[time, env] = -1 if rarest == NONE else rarest
@@ -140,10 +142,12 @@ def _least_counts(
     singles, places, _, windows, partners, pairs = tables
     for row in range(len(fine)):
         _set_to(now, places, coarse[row])
-        for entry in range(len(singles)):
-            least[row] = min(least[row], counts[singles[entry] + fine[row, entry]])
+        for dimension in range(len(singles)):
+            least[row] = min(least[row], counts[singles[dimension] + fine[row, dimension]])
             for slot in range(windows.shape[1]):
-                left = now[windows[entry, slot]] & partners[entry, slot]
+                left = now[windows[dimension, slot]] & partners[dimension, slot]
                 while left:
                     bit, left = trailing_zeros(left), left & (left - ONE)
-                    least[row] = min(least[row], counts[pairs[places[entry] + coarse[row, entry], slot, bit]])
+                    least[row] = min(
+                        least[row], counts[pairs[places[dimension] + coarse[row, dimension], slot, bit]]
+                    )

@@ -55,7 +55,7 @@ class NoveltyLevels:
 
 
 class Influence(TeamBonus):
-    """Pays each agent `coef * sum_j v_ij`."""
+    """Gives each agent `coef * sum_j v_ij`."""
 
     def __init__(self, posteriors: Sequence[Posterior], levels: NoveltyLevels | None, coef: float) -> None:
         """With `levels`, the posteriors are indexed by the return of those and not of the novelty itself."""

@@ -1,6 +1,5 @@
-from torch import nn
-
 from rllib_novelty import ReplayLearner
+from torch import nn
 
 
 class Belief(ReplayLearner):
