@@ -36,7 +36,7 @@ class ActorLoss:
 
     def __call__(self, minibatch: Minibatch) -> Any:
         """The sum of the terms of the agents that learn from this minibatch, each with its share."""
-        learner, total, logged = self._learner, 0, np.zeros(len(minibatch.outputs))
+        learner, terms, logged = self._learner, [], np.zeros(len(minibatch.outputs))
         for agent in np.flatnonzero(minibatch.learns["actor"]).tolist():
             acted = minibatch.acted[agent]
             observations, actions = minibatch.observations[agent][acted], minibatch.actions[agent][acted]
@@ -45,9 +45,10 @@ class ActorLoss:
             with user_code.blamed(self._reference):
                 given = ActorMinibatch(agent, observations, actions, logits, actors, self._config)
                 loss = one_number(self._function(given), "it")
-            total, logged[agent] = total + float(learner._shares[agent]) * loss, float(loss.detach())
+            terms.append(float(learner._shares[agent]) * loss)
+            logged[agent] = float(loss.detach())
         learner._log({"extra_loss": logged}, minibatch.learns["actor"])
-        return total
+        return sum(terms)
 
     def _actor(
         self, minibatch: Minibatch, agent: int, own: torch.Tensor, other: int, observations: torch.Tensor

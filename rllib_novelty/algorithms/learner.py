@@ -176,10 +176,12 @@ class Learner(ABC):
         """All of a fresh batch as one minibatch, without the networks' inputs."""
         columns = columns_of(batch, self.env, self.module_of(0).policy.layout.encoding, self._state_encoding)
         for name, shape in self._stored_columns.items() if "env_steps" in batch else ():  # not for self-imitation
-            wanted, found = (*batch["alive"].shape, *shape), np.shape(dict(batch).get(name))
-            if found != wanted or name in columns:
-                raise InputError(f"store_column: batch['{name}'] should be a new column {wanted}, and is {found}")
-            columns[name] = np.asarray(dict(batch)[name], np.float32)
+            wanted, found = (*batch["alive"].shape, *shape), np.asarray(dict(batch).get(name), np.float32)
+            if found.shape != wanted or name in columns:
+                raise InputError(
+                    f"store_column: batch['{name}'] should be a new column {wanted}, and is {found.shape}"
+                )
+            columns[name] = found
         return Minibatch(columns, {}, {"actor": batch["chunk_states"].transpose(0, 2, 3, 1)}, self.device)
 
     def _on_policy(self, batch: Batch) -> Minibatch:

@@ -180,8 +180,8 @@ class PpoLearner(Learner):
 
         A critic whose values and targets are all 0 has nothing to learn, as before the first reward.
         """
-        ppo, has_acted = self._keys, whole.array("acted").any(axis=(1, 2))
-        epochs = {network: np.zeros(len(has_acted), int) for network in self._critics}
+        ppo, has_acted = self._keys, [acted.any() for acted in whole.array("acted")]
+        epochs = {network: np.zeros(len(has_acted)) for network in self._critics}
         for module_id, agents in self.agents_of.items():
             module, acting = self.modules[module_id], [agent for agent in agents if has_acted[agent]]
             for critic, (values, _, wanted, fitted) in targets.estimates.items() if acting else ():

@@ -100,11 +100,8 @@ class ReplayLearner(QLearner):
         if self._overrides("extra_rewards"):
             rewards = rewards + self._extra_rewards(minibatch)
         if MIXER in self.modules:
-            rewards, counted, has_value = (
-                rewards.mean(axis=0, keepdims=True),
-                valid[None],
-                present.any(axis=0)[None],
-            )
+            rewards, counted = rewards.mean(axis=0, keepdims=True), valid[None]
+            has_value = present.any(axis=0, keepdims=True)
         else:  # an agent's own episode may end before the team's
             counted, has_value = present & valid, present & ~opens
         next_values = np.roll(values.cpu().numpy() * has_value, -1, axis=1)

@@ -112,7 +112,8 @@ def train(
 ) -> None:
     """Train a grid of trials, resume one, or repeat a stored one."""
     with _exit_codes("Interrupted. Every trial is saved: run the same command again to resume.", debug):
-        changes = _changes(overrides, grid) | {"out": out, "tasks": task or (), "trust_code": trust_code}
+        changes = _changes(overrides, grid)
+        changes.update(out=out, tasks=task or (), trust_code=trust_code)
         if dry_run:
             trials = rllib_novelty.dry_run(config, **changes)
             printing.plan(trials)

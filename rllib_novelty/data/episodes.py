@@ -116,9 +116,9 @@ class Episodes:
 
         inputs = {}
         for name, agents in modules.items():
-            rows = seen.take(agents, axis=0).reshape(-1, seen.shape[-1])
-            kept, numbers = distinct_rows(rows)
-            inputs[name] = Inputs(rows[kept], numbers.reshape(-1, *table.shape[:2]), fields["opens"][agents])
+            own = seen.take(agents, axis=0).reshape(-1, seen.shape[-1])
+            kept, numbers = distinct_rows(own)
+            inputs[name] = Inputs(own[kept], numbers.reshape(-1, *table.shape[:2]), fields["opens"][agents])
         columns: Columns = {
             "valid": times < lengths,
             "first": (times < lengths) & (times == 0),

@@ -137,15 +137,18 @@ class Actors:
         """The behaviour's actions, held to the task's rules."""
         assert self.behaviour is not None
         masks = rows[..., self._env.mask_columns] != 0 if self._env.masked else np.ones(outputs.shape, bool)
-        given = map(torch.tensor, (masks, outputs, carried.memory, opening, carried.latents, actions, carried.time))
         seen = self._encoded(rows)
-        state = (
-            torch.from_numpy(self._state_encoding(carried.state))
-            if carried.state.size
-            else torch.hstack(list(seen))
-        )
+        state = self._state_encoding(carried.state) if carried.state.size else np.hstack(list(seen.numpy()))
+        arrays = {
+            "masks": masks,
+            "outputs": outputs,
+            "memory": carried.memory,
+            "first": opening,
+            "actions": actions,
+        }
+        arrays |= {"latents": carried.latents, "time": carried.time, "state": state}
+        moment = Moment(seen, saved=carried.saved, **{name: torch.tensor(own) for name, own in arrays.items()})
         with blamed(self._name):
-            moment = Moment(seen, *given, state=state, saved=carried.saved)  # type: ignore[misc]
             chosen = np.asarray(self.behaviour.choose(moment)).astype(actions.dtype)
             for name, value in carried.saved.items():
                 if not (str(name).isidentifier() and torch.is_tensor(value) and value.shape[:1] == state.shape[:1]):
