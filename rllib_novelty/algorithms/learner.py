@@ -17,7 +17,7 @@ from rllib_novelty import user_state
 from rllib_novelty.config.schedules import value_at
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.data.batch import Batch
-from rllib_novelty.data.minibatch import Minibatch, columns_of, inputs_of
+from rllib_novelty.data.minibatch import INTERNAL_FIELDS, Minibatch, columns_of, inputs_of
 from rllib_novelty.data.steps import Losses, State
 from rllib_novelty.models.adam import Adam
 from rllib_novelty.models.behaviour import (
@@ -118,7 +118,7 @@ class Learner(ABC):
 
     def store_column(self, name: str, *shape: int) -> None:
         """Call it in `build`. Minibatches then have the batch's column [agent, time, env, *shape] of that name."""
-        if not name.isidentifier() or name in Minibatch.__annotations__ or hasattr(Minibatch, name):
+        if not name.isidentifier() or name in (*Minibatch.__annotations__, *dir(Minibatch), *INTERNAL_FIELDS):
             raise InputError(f"store_column: '{name}' is taken, or is no plain name")
         self._stored_columns[name] = shape
 
@@ -177,9 +177,9 @@ class Learner(ABC):
         columns = columns_of(batch, self.env, self.module_of(0).policy.layout.encoding, self._state_encoding)
         for name, shape in self._stored_columns.items() if "env_steps" in batch else ():  # not for self-imitation
             wanted, found = (*batch["alive"].shape, *shape), np.asarray(dict(batch).get(name), np.float32)
-            if found.shape != wanted or name in columns:
+            if found.shape != wanted:
                 raise InputError(
-                    f"store_column: batch['{name}'] should be a new column {wanted}, and is {found.shape}"
+                    f"store_column: batch['{name}'] should have the shape {wanted}, and has {found.shape}"
                 )
             columns[name] = found
         return Minibatch(columns, {}, {"actor": batch["chunk_states"].transpose(0, 2, 3, 1)}, self.device)

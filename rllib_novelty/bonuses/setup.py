@@ -30,15 +30,11 @@ class EstimatorSetup:
     kind: str = "lifelong"  #: or "episodic" or "team": the key that named it
     state_size: int = 0  #: of the task's global state, if it has one
     state_scale: np.ndarray | float = 1.0  #: the state times this suits a network
-    external_state: tuple[
-        int, ...
-    ] = ()  #: its dimensions that are not the team's own, such as the enemies'. Else all
+    external_state: tuple[int, ...] = ()  #: its dimensions that are not the team's own, or else all
     unbounded: tuple[int, ...] = ()  #: the dimensions that `scale` may leave outside [-1, 1]
     has_tight_bounds: bool = False  #: the values of every dimension are known to fill its bounds
     constant: tuple[int, ...] = ()  #: the dimensions that cannot change
-    cells: dict[int, int] = field(
-        default_factory=dict
-    )  #: for each dimension that is a position, the cells along it
+    cells: dict[int, int] = field(default_factory=dict)  #: by dimension that is a position, the cells along it
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "config", copy.deepcopy(self.config))  # no estimator can change another's

@@ -16,9 +16,7 @@ class Batch(TypedDict, total=False):
     chunk_states: np.ndarray  # [agent, hidden, chunk, env]: likewise as each chunk of time began
     alive: np.ndarray  # the agent was neither dead nor absent as the step began
     acted: np.ndarray  # the same, under the name that it has for a team's bonus
-    scouting: (
-        np.ndarray
-    )  # [env]: its actions were not the policy's, but an exploration worker's, as in `sampling/exploring.py`
+    scouting: np.ndarray  # [env]: it is an exploration worker, as in `sampling/exploring.py`
     extrinsic: np.ndarray  # the task's reward
     shaping: np.ndarray  # only where the task has a reward that is for learning alone
     endings: np.ndarray  # how the step left each agent's own episode, as in `novelty_envs.batched`

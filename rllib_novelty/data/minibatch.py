@@ -18,6 +18,12 @@ from rllib_novelty.models.inputs import Encoding, InputLayout, Inputs
 Columns = dict[str, np.ndarray | Callable[[], np.ndarray]]  # a function's array is made when it is first read
 OF_THE_TEAM = "valid", "first", "state", "next_state", "latents"  # these have no axis for the agents
 OF_SOME_LEARNERS = "log_probs", "entropies", "advantages", "targets"  # under the others, these are None
+# What the built-in learners keep in a minibatch beside its documented fields.
+INTERNAL_FIELDS = (
+    *("columns", "inputs", "starts", "device", "learns", "present", "next_masks"),
+    *("old_log_probs", "entropy_coefs", "is_last_epoch", "critic_values", "critic_targets", "critic_fitted"),
+    *("actor_inputs", "bonuses", "opens", "episodes", "weights", "share", "bonus_factor"),
+)
 
 
 class Minibatch:

@@ -14,10 +14,8 @@ from ray import tune
 
 HOOKS = "setup", *(name for name in vars(tune.Callback) if name.startswith("on_"))
 FREQUENT = "on_trial_result", "on_step_begin", "on_step_end"  # of these, a logger that is behind gets only some
-PATIENCE, LONGEST_CALL = (
-    10.0,
-    60.0,
-)  # seconds: that such a call may wait for its turn; that a study's end waits for one
+PATIENCE = 10.0  # seconds that such a call may wait for its turn
+LONGEST_CALL = 60.0  # seconds that a study's end waits for one
 
 log = logging.getLogger(__name__)
 

@@ -19,9 +19,7 @@ def learning_device(num_gpus: float) -> torch.device:
         return torch.device("cpu")
     refuse_without_cuda()
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # as cuBLAS asks, for the same purpose
-    torch.use_deterministic_algorithms(
-        True, warn_only=True
-    )  # a user's network may need an operator that has no such version
+    torch.use_deterministic_algorithms(True, warn_only=True)  # a user's operator may have no such version
     torch.backends.cudnn.allow_tf32 = False  # or cuDNN would round to 10 bits
     torch.cuda.init()  # from here on, `seeded_globals` seeds its generator too
     return torch.device("cuda")

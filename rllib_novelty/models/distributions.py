@@ -65,9 +65,7 @@ class Categorical(Distribution):
     def draw(self, outputs: np.ndarray, masks: np.ndarray, uniforms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         chances = self.expected(torch.from_numpy(outputs), torch.from_numpy(masks)).numpy()
         passed = (uniforms[:, None] >= chances.cumsum(axis=1, dtype=float)).sum(axis=1)
-        last_possible = (
-            self.size - 1 - (chances[:, ::-1] > 0).argmax(axis=1)
-        )  # rounding may leave the sum short of 1
+        last_possible = self.size - 1 - (chances[:, ::-1] > 0).argmax(axis=1)  # rounding may leave a sum under 1
         actions = np.where(uniforms == GREEDY, chances.argmax(axis=1), np.minimum(passed, last_possible))
         return actions, np.log(chances[np.arange(len(actions)), actions])
 

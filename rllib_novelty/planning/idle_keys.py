@@ -1,4 +1,4 @@
-"""Refusing a key that would have no effect where it is set: a row would stand under a name that it is not."""
+"""Refusing a key that would have no effect where it is set: its row in a table would have a misleading name."""
 
 from novelty_envs.documents import InputError
 from rllib_novelty.config.idle import idle_keys, keys_of_other_learners
@@ -6,11 +6,7 @@ from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.config.sections import SECTIONS
 from rllib_novelty.planning.outline import Outline
 
-OF_SOME_TASKS = (
-    "model.sines",
-    "model.symlog",
-    "model.channels",
-)  # these may matter on a task that `--task` leaves out
+OF_SOME_TASKS = "model.sines", "model.symlog", "model.channels"  # may matter on a task that `--task` leaves out
 
 
 def _reason(key: str, config: TrialConfig) -> str:

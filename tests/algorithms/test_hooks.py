@@ -72,10 +72,13 @@ def test_a_target_copy_follows_its_network_and_stored_columns_are_replayed(build
 
 def test_a_column_that_is_taken_or_that_the_batch_lacks_is_named(build):
     algorithm = build(learner="replay", **REPLAY)
-    with pytest.raises(InputError, match="'rewards' is taken"):
-        algorithm.learner.store_column("rewards")
+    figures(other := build(learner=OWN + "KeepingOnReplay", **REPLAY), 2)
+    seen = other.learner.minibatches[-1]
+    for name in {*seen.columns, *vars(seen)} - {"_tensors"}:
+        with pytest.raises(InputError, match=f"'{name}' is taken"):
+            algorithm.learner.store_column(name)
     algorithm.learner.store_column("nothing")
-    with pytest.raises(InputError, match=r"batch\['nothing'\] should be a new column \(2, 25, 8\)"):
+    with pytest.raises(InputError, match=r"batch\['nothing'\] should have the shape \(2, 25, 8\)"):
         algorithm.train()
 
 
