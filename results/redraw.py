@@ -24,7 +24,7 @@ PAPER = [name for name in presets() if name.startswith(("table-", "figure-")) an
 def _settings(trial: TrialConfig, preset: str) -> dict[str, Any]:
     """Figure 10 sets one episodic estimator beside another, so it takes runs with any."""
     free = ("steps", "novelty.episodic") if preset.startswith("figure-10") else ("steps",)
-    return trial.settings() | dict.fromkeys((*free, *keys_of_other_learners(trial)))
+    return trial.settings() | dict.fromkeys((*free, "ppo.sum_gradients", *keys_of_other_learners(trial)))
 
 
 def reports(root: Path) -> dict[str, list[Run]]:

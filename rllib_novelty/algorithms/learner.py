@@ -117,7 +117,10 @@ class Learner(ABC):
         return network
 
     def store_column(self, name: str, *shape: int) -> None:
-        """Call it in `build`. Minibatches then have the batch's column [agent, time, env, *shape] of that name."""
+        """Call it in `build`.
+
+        Minibatches then have the batch's column of that name, with a `shape` for each step.
+        """
         if not name.isidentifier() or name in (*Minibatch.__annotations__, *dir(Minibatch), *INTERNAL_FIELDS):
             raise InputError(f"store_column: '{name}' is taken, or is no plain name")
         self._stored_columns[name] = shape

@@ -84,7 +84,8 @@ class StoredStudy:
                 then = experiment.resolve(former | place.keys, format_)
                 if identity_of(config).differences(identity_of(then)):
                     keys = former | {key: then.settings()[key] for key in BATCH_KEYS}
-                    keys = {key: keys[key] for key in keys if key not in (*place.keys, *idle_keys(then))}
+                    needless = *place.keys, *idle_keys(then), *(["recipe"] if then.recipe == config.recipe else [])
+                    keys = {key: keys[key] for key in keys if key not in needless}
                     lacking[place.task or shown("env", config.env)] |= keys
         for task, keys in lacking.items():
             raise InputError(

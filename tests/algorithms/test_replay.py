@@ -129,10 +129,16 @@ def test_the_team_acts_on_the_values_that_it_learns(replay):
 
 @pytest.mark.parametrize(
     ("mixer", "first_step", "second_matrix"),
-    [("vdn", [6.93, 0.99 * 6.5], [[-1.5, 2.5], [2.5, 6.5]]), ("qmix", [6.93, 7.92], [[0, 1], [1, 8]])],
+    [
+        ("vdn", [6.93, 0.99 * 6.5], [[-1.5, 2.5], [2.5, 6.5]]),
+        *((name, [6.93, 7.92], [[0, 1], [1, 8]]) for name in ("qmix", "qplex")),
+    ],
 )
 def test_the_two_step_game_has_its_known_values(replay, mixer, first_step, second_matrix):
-    """QMIX can hold the true values. VDN holds the sum that lies nearest to them, and so prefers the 7."""
+    """QMIX and QPLEX can hold the true values.
+
+    VDN holds the sum that lies nearest to them, and so prefers the 7.
+    """
     keys = {
         "replay": {"mixer": mixer, "epsilon": 1, "trace": 0, "lr": [[0, 0.02], [6000, 0.001]]},
         "ppo.num_envs": 16,
@@ -146,7 +152,7 @@ def test_the_two_step_game_has_its_known_values(replay, mixer, first_step, secon
     chosen, rows, columns = part.actions[0, 0], part.actions[0, 1], part.actions[1, 1]
     np.testing.assert_allclose(first, np.array(first_step)[chosen], atol=0.4)
     np.testing.assert_allclose(second, np.where(chosen, np.array(second_matrix)[rows, columns], 7), atol=0.4)
-    assert algorithm.evaluate()["figures"]["evaluation/greedy_return_mean"] == {"vdn": 7, "qmix": 8}[mixer]
+    assert algorithm.evaluate()["figures"]["evaluation/greedy_return_mean"] == (7 if mixer == "vdn" else 8)
 
 
 @given(st.integers(0, 1000), st.integers(1, 5))

@@ -18,18 +18,21 @@ from rllib_novelty.cluster import ray_private
 # RLlib documents `_forward`.
 NOT_RAYS = re.compile(
     r"_(asdict|fields|make|replace|exit|run_exitfuncs|forward|version|check_valid_state|cooking_tick|getvalue)$"
+    r"|_(forward|forward_pre|backward)_hooks$"
 )
 
 
+def defined_in(path):
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    stored = [node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)]
+    own = {node.attr for node in stored if ast.unparse(node.value) == "self"}
+    return own | {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+
+
 def private_names(path):
-    tree = ast.parse(path.read_text())
-    nodes = list(ast.walk(tree))
-    own = {
-        node.attr
-        for node in nodes
-        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == "self"
-    }
-    own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    nodes, own = list(ast.walk(ast.parse(path.read_text()))), defined_in(path)
+    if path.parent.name in ("algorithms", "fast"):  # which use what the learners inherit, and import no Ray
+        own = own.union(*map(defined_in, ROOT.glob("rllib_novelty/algorithms/*.py")))
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom) and re.search(
             r"\bray\b.*[. ]_|unittest", ast.unparse(node)

@@ -104,5 +104,5 @@ def test_the_site_fails_on_a_broken_link(tmp_path, link):
     (source := tmp_path / "source").joinpath("docs").mkdir(parents=True)
     (source / "README.md").write_text(f"# Front\n\n[A link]({link})\n")
     (source / "docs/README.md").write_text("# Manual\n\n## All\n\n- [Changes](../CHANGELOG.md)\n")
-    shutil.copy(ROOT / "CHANGELOG.md", source)
+    (source / "CHANGELOG.md").write_text("# Changelog\n")
     assert (make_site.build(source, tmp_path / "site") == 0) == link.endswith("changelog")

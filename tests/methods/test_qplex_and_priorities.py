@@ -3,14 +3,13 @@
 import itertools
 
 import numpy as np
-import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import team_code
-from cases import figures
 from rllib_novelty import Episode
+from rllib_novelty.algorithms.mixers import Qmix
 from rllib_novelty.methods.prioritised import PrioritisedBuffer
 from rllib_novelty.methods.qplex import Qplex
 
@@ -26,13 +25,26 @@ def test_the_teams_best_joint_action_is_each_agents_best_allowed_one(seed):
     assert torch.equal(actions[team.argmax()], all_values.masked_fill(~masks, -99).argmax(dim=1))
 
 
-@pytest.mark.learning
-@pytest.mark.parametrize(("mixer", "best"), [("qplex", 8), ("qmix", 0)])
-def test_qplex_holds_the_matrix_game_of_its_paper_and_qmix_cannot(build, mixer, best):
-    keys = {"mixer": mixer, "epsilon": 1, "lr": [[0, 0.01], [12_000, 0.001]], "episodes_per_update": 25}
-    algorithm = build(env=f"{team_code.__file__}:Matrix", scheme="none", learner="replay", replay=keys)
-    figures(algorithm, 60)
-    assert algorithm.evaluate()["figures"]["evaluation/return_mean"] == best
+def test_qplex_can_hold_the_matrix_game_of_its_paper_and_qmix_cannot():
+    """The agents' values are fixed, and rank the first action best. Only the mixer is fitted."""
+    rewards, actions = (
+        torch.tensor(team_code.Matrix.REWARDS).flatten(),
+        torch.cartesian_prod(*[torch.arange(3)] * 2),
+    )
+    all_values, state = torch.tensor([1.0, -1, -2]).expand(9, 2, 3), torch.ones(9, 1)
+    values, further = all_values[0, 0][actions], (all_values, actions, torch.ones(9, 2, 3, dtype=bool))
+
+    def largest_error(mixer, *arguments):
+        optimiser = torch.optim.Adam(mixer.parameters(), 0.005, fused=True)
+        for _ in range(300):
+            optimiser.zero_grad()
+            (errors := mixer(values, state, *arguments) - rewards).square().mean().backward()
+            optimiser.step()
+        return errors.abs().max()
+
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        assert largest_error(Qplex(2, 1, 3), *further) < 1 < 5 < largest_error(Qmix(2, 1))
 
 
 def test_episodes_are_drawn_by_their_errors_and_weighed_against_that():
