@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import team_code
 from rllib_novelty import Episode
-from rllib_novelty.algorithms.mixers import Qmix
 from rllib_novelty.methods.prioritised import PrioritisedBuffer
 from rllib_novelty.methods.qplex import Qplex
 
@@ -25,26 +24,24 @@ def test_the_teams_best_joint_action_is_each_agents_best_allowed_one(seed):
     assert torch.equal(actions[team.argmax()], all_values.masked_fill(~masks, -99).argmax(dim=1))
 
 
-def test_qplex_can_hold_the_matrix_game_of_its_paper_and_qmix_cannot():
-    """The agents' values are fixed, and rank the first action best. Only the mixer is fitted."""
-    rewards, actions = (
-        torch.tensor(team_code.Matrix.REWARDS).flatten(),
-        torch.cartesian_prod(*[torch.arange(3)] * 2),
-    )
-    all_values, state = torch.tensor([1.0, -1, -2]).expand(9, 2, 3), torch.ones(9, 1)
-    values, further = all_values[0, 0][actions], (all_values, actions, torch.ones(9, 2, 3, dtype=bool))
+def test_the_teams_value_by_hand_and_no_gradient_through_the_advantages():
+    """With w = 2, b = 1, and lambda = 4 heads * 3 * 1/2 * 1/2. The first agent takes an action 4 under its best."""
+    mixer = Qplex(2, 1, 3).requires_grad_(False)
+    for weights in mixer.parameters():
+        weights.zero_()
+    for network, output in ((mixer.weights, -2), (mixer.biases, 1), *((key, 3) for key in mixer.keys)):
+        network[-1].bias.fill_(output)
+    all_values, actions = torch.tensor([[[5.0, 1, 9], [0, 7, 2]]], requires_grad=True), torch.tensor([[1, 1]])
+    masks = torch.tensor([[[True, True, False], [True, True, True]]])
+    team = mixer(all_values[..., 1], torch.ones(1, 1), all_values, actions, masks)
+    assert team.item() == pytest.approx((2 * 5 + 1) + (2 * 7 + 1) + 3 * 2 * -4)
+    assert torch.autograd.grad(team, all_values)[0].tolist() == [[[0, 2, 0], [0, 2, 0]]]
 
-    def largest_error(mixer, *arguments):
-        optimiser = torch.optim.Adam(mixer.parameters(), 0.005, fused=True)
-        for _ in range(300):
-            optimiser.zero_grad()
-            (errors := mixer(values, state, *arguments) - rewards).square().mean().backward()
-            optimiser.step()
-        return errors.abs().max()
 
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        assert largest_error(Qplex(2, 1, 3), *further) < 1 < 5 < largest_error(Qmix(2, 1))
+def test_an_agents_importance_depends_on_its_teammates_action():
+    joint_actions = torch.tensor([[1.0, 0, 1, 0], [1, 0, 0, 1]])
+    one, other = Qplex(2, 1, 2).importance(torch.ones(2, 1), joint_actions)[:, 0]
+    assert one != other and min(one, other) > 0
 
 
 def test_episodes_are_drawn_by_their_errors_and_weighed_against_that():
