@@ -27,6 +27,11 @@ CASES = {
     "warehouse-shared": WAREHOUSE | SHARED,
     "spread-shared": {"env": "mpe/simple_spread"} | SHARED,
     "spread-20": {"env": "mpe/simple_spread", "env_config.N": 20, "ppo.critic": "state"} | SHARED,
+    "memory": {"env": "smax/3m", "ppo.recurrent": True} | SHARED,
+    "HAPPO": {"env": "smax/2s3z", "learner": "happo"},
+    "PQN-VDN": {"env": "Foraging-8x8-2p-2f-coop-v3", "learner": "pqn"},
+    "PQN-QMIX": {"env": "smax/3m", "learner": "pqn", "pqn.mixer": "qmix"} | SHARED,
+    "QMIX": {"env": "smax/3m", "learner": "replay", "replay.batch_episodes": 64},
 }
 FLOOR = 0.95
 

@@ -28,6 +28,11 @@ class ActorMinibatch:
     config: dict[str, Any]  #: `estimator_config`
 
 
+def _acted(minibatch: Minibatch, agent: int, tensor: torch.Tensor) -> torch.Tensor:
+    """From [time, column, ...] to a copy [n, ...] of the steps in which that agent acted."""
+    return tensor.flatten(0, 1).clone() if minibatch.array("acted")[agent].all() else tensor[minibatch.acted[agent]]
+
+
 class ActorLoss:
     def __init__(self, learner: Learner) -> None:
         config, self._learner = learner.config, learner
@@ -38,9 +43,9 @@ class ActorLoss:
         """The sum of the terms of the agents that learn from this minibatch, each with its share."""
         learner, terms, logged = self._learner, [], np.zeros(len(minibatch.outputs))
         for agent in np.flatnonzero(minibatch.learns["actor"]).tolist():
-            acted = minibatch.acted[agent]
-            observations, actions = minibatch.observations[agent][acted], minibatch.actions[agent][acted]
-            logits = self._masked(minibatch, agent, minibatch.outputs[agent][acted])
+            own = minibatch.observations[agent], minibatch.actions[agent], minibatch.outputs[agent]
+            observations, actions, outputs = (_acted(minibatch, agent, tensor) for tensor in own)
+            logits = self._masked(minibatch, agent, outputs)
             actors = [partial(self._actor, minibatch, agent, observations, other) for other in range(len(logged))]
             with user_code.blamed(self._reference):
                 given = ActorMinibatch(agent, observations, actions, logits, actors, self._config)
@@ -61,7 +66,9 @@ class ActorLoss:
         with torch.set_grad_enabled(other == agent and torch.is_grad_enabled()):
             if observations is own and not own._version:  # they are still the minibatch's inputs
                 rows = layout.joined([layout.without_index(inputs.rows)], other) if layout.indices else inputs.rows
-                outputs = Inputs(rows, inputs.steps[member], first).run(policy.actor, memory)[0][0][acted]
+                outputs = _acted(
+                    minibatch, agent, Inputs(rows, inputs.steps[member], first).run(policy.actor, memory)[0][0]
+                )
             elif not policy.memory_size:
                 outputs = policy.actor(layout.with_index(observations, other))
             elif len(observations) == len(own):
@@ -76,9 +83,10 @@ class ActorLoss:
         """Under the agent's masks, if there is an output for each of its steps."""
         if outputs.requires_grad:
             outputs.register_hook(self._refuse_unless_finite)
-        masks = minibatch.masks[agent][minibatch.acted[agent]]
-        distribution = self._learner.module_of(agent).policy.distribution
-        return distribution.masked(outputs, masks) if len(outputs) == len(masks) else outputs
+        if not self._learner.env.masked or len(outputs) != minibatch.array("acted")[agent].sum():
+            return outputs
+        masks = _acted(minibatch, agent, minibatch.masks[agent])
+        return self._learner.module_of(agent).policy.distribution.masked(outputs, masks)
 
     def _refuse_unless_finite(self, gradient: torch.Tensor) -> None:
         if not gradient.sum().isfinite():

@@ -15,15 +15,26 @@ from rllib_novelty.data.minibatch import Minibatch
 from rllib_novelty.seeding import Stream, generator
 
 
+def _weighted(minibatch: Minibatch, factor: np.ndarray) -> Minibatch:
+    """With its advantages multiplied by its part of the whole batch's `factor` [time, env]."""
+    own = factor if minibatch.steps is None else factor.take(minibatch.steps)
+    return minibatch.with_columns(advantages=own * minibatch.array("advantages"))
+
+
 class HappoLearner(PpoLearner):
     """PPO with one agent's update after another's. It is `learner: happo`, and has the keys of `ppo`."""
 
-    def _train(self, whole: Minibatch, epochs: dict[str, np.ndarray], trajectories: Minibatch | None) -> None:
-        advantages, team = whole.array("advantages"), np.arange(self.env.num_agents)
-        factor = np.ones(advantages.shape[1:], np.float32)
+    def _train(
+        self,
+        whole: Minibatch,
+        minibatches: list[Minibatch],
+        epochs: dict[str, np.ndarray],
+        trajectories: Minibatch | None,
+    ) -> None:
+        team, factor = np.arange(self.env.num_agents), np.ones(whole.array("valid").shape, np.float32)
         for agent in generator(self.config.seed, Stream.TURNS, self._env_steps).permutation(team).tolist():
             own_epochs = {network: counts * (team == agent) for network, counts in epochs.items()}
-            super()._train(whole.with_columns(advantages=factor * advantages), own_epochs, trajectories)
+            super()._train(whole, [_weighted(own, factor) for own in minibatches], own_epochs, trajectories)
             factor = factor * self._ratios(whole, agent)
 
     @torch.no_grad()

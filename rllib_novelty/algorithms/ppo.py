@@ -90,18 +90,25 @@ class PpoLearner(Learner):
         values = {critic: self._predict(critic, whole) for critic in self._critics}
         targets = self._advantages(batch, values, value_at(self._coef, self._env_steps))
         epochs = self._epochs(whole, targets)
-        self._train(self._with_targets(whole, batch, targets), epochs, self._trajectories(batch, targets))
+        whole = self._with_targets(whole, batch, targets)
+        self._train(whole, self._split(whole), epochs, self._trajectories(batch, targets))
 
         for network, by_module in whole.inputs.items():  # last, so that a batch is learned from as it was sampled
             for module_id, inputs in by_module.items():
                 self._update_statistics(module_id, network, inputs.rows)
         return self._metrics(targets)
 
-    def _train(self, whole: Minibatch, epochs: dict[str, np.ndarray], trajectories: Minibatch | None) -> None:
+    def _train(
+        self,
+        whole: Minibatch,
+        minibatches: list[Minibatch],
+        epochs: dict[str, np.ndarray],
+        trajectories: Minibatch | None,
+    ) -> None:
         """`epochs` says, by network, for how many each agent's steps train it."""
-        minibatches = [(minibatch, minibatch.array("acted").any(axis=(1, 2))) for minibatch in self._split(whole)]
+        have_acted = [minibatch.array("acted").any(axis=(1, 2)) for minibatch in minibatches]
         for epoch in range(self._keys.epochs):
-            for minibatch, has_acted in minibatches:
+            for minibatch, has_acted in zip(minibatches, have_acted, strict=True):
                 learns = {network: has_acted & (epoch < counts) for network, counts in epochs.items()}
                 self._backward(minibatch, learns, is_last_epoch=epoch == self._keys.epochs - 1)
                 norms = self._step()

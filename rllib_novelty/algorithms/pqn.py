@@ -49,10 +49,9 @@ class PqnLearner(QLearner):
         """Half the mean squared error, for the team or else for each agent."""
         actions, has_mixer = minibatch.actions * minibatch.acted, MIXER in self.modules
         counted = minibatch.present.any(dim=0, keepdim=True) if has_mixer else minibatch.present
-        errors = (self._mixed(self.modules, minibatch, actions) - minibatch.targets) * counted
-        squares = errors.square().mean(dim=(1, 2))
-        with torch.no_grad():
-            self._log({"q_loss": squares, "q_mean": self._action_values(minibatch, actions).mean(dim=(1, 2))})
+        estimates, values = self._mixed(self.modules, minibatch, actions)
+        squares = ((estimates - minibatch.targets) * counted).square().mean(dim=(1, 2))
+        self._log({"q_loss": squares, "q_mean": values.detach().mean(dim=(1, 2))})
         q_loss = 0.5 * (squares if has_mixer else self._tensor(self._shares) * squares).sum()
         return q_loss + self._extra_loss(minibatch)
 
@@ -71,7 +70,7 @@ class PqnLearner(QLearner):
             state=whole.columns["next_state"],
         )
         best = masked_logits(later.outputs, later.masks).argmax(dim=-1) * self._tensor(survived)
-        next_values = self._mixed(self.modules, later, best).cpu().numpy()
+        next_values = self._mixed(self.modules, later, best)[0].cpu().numpy()
 
         trace, gamma = self._keys.trace, self.config.common.gamma
         if MIXER not in self.modules:  # the dead choose nothing, so all their later rewards count

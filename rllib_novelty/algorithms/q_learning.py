@@ -48,15 +48,16 @@ class QLearner(Learner):
         if self._keys.mixer != "none":
             self.modules[MIXER] = build_mixer(self._keys.mixer, config, self.setup).to(self.device)
 
-    def _action_values(self, minibatch: Minibatch, actions: torch.Tensor) -> torch.Tensor:
-        """[agent, time, column]: of those actions, or 0 for an agent that is not present."""
-        return minibatch.outputs.gather(3, actions[..., None])[..., 0] * minibatch.present
+    def _mixed(
+        self, modules: Any, minibatch: Minibatch, actions: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """What is fitted, and each agent's value of those actions, which is 0 unless it is present.
 
-    def _mixed(self, modules: Any, minibatch: Minibatch, actions: torch.Tensor) -> torch.Tensor:
-        """What is fitted: each agent's value of those actions, or with a mixer the team's, [1, time, column]."""
-        values = self._action_values(minibatch, actions)
+        With a mixer the first is the team's value, [1, time, column]. Without one the two are the same.
+        """
+        values = minibatch.outputs.gather(3, actions[..., None]).squeeze(3) * minibatch.present
         if MIXER not in modules:
-            return values
+            return values, values
         mixer, further = modules[MIXER], {}
         if takes := getattr(mixer, "takes", ()):
             masks = minibatch.masks.clone()
@@ -70,7 +71,7 @@ class QLearner(Learner):
         state = (
             None if type(mixer) is Vdn else torch.cat([minibatch.state, minibatch.latents], dim=-1).flatten(0, 1)
         )
-        return mixer(values.flatten(1).T, state, **further).view(1, *values.shape[1:])
+        return mixer(values.flatten(1).T, state, **further).view(1, *values.shape[1:]), values
 
     def _bonus_weight(self) -> float:
         return float(

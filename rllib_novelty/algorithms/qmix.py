@@ -77,7 +77,7 @@ class ReplayLearner(QLearner):
 
     def loss(self, minibatch: Minibatch) -> torch.Tensor:
         """Half the mean squared TD error, in which each episode has the weight that the buffer gave it."""
-        estimates = self._mixed(self.modules, minibatch, minibatch.actions)
+        estimates, _ = self._mixed(self.modules, minibatch, minibatch.actions)
         targets, counted = self._targets(minibatch)
         errors = (estimates - targets) * counted
         q_loss = 0.5 * (minibatch.weights * errors.square()).sum() / (len(errors) * minibatch.valid.sum())
@@ -93,7 +93,7 @@ class ReplayLearner(QLearner):
         """The lambda-returns, and which of them count. With a mixer their first axis has one entry, the team's."""
         # Double Q-learning: the networks choose the next action, and their targets value it.
         best = masked_logits(minibatch.outputs, minibatch.masks).argmax(dim=-1)
-        values = self._mixed(self.target_modules, self._evaluate(minibatch, self.target_modules), best)
+        values, _ = self._mixed(self.target_modules, self._evaluate(minibatch, self.target_modules), best)
 
         valid, present, opens = map(minibatch.array, ("valid", "present", "opens"))
         rewards = minibatch.array("rewards") + minibatch.bonus_factor * minibatch.array("bonuses")

@@ -20,7 +20,7 @@ OF_THE_TEAM = "valid", "first", "state", "next_state", "latents"  # these have n
 OF_SOME_LEARNERS = "log_probs", "entropies", "advantages", "targets"  # under the others, these are None
 # What the built-in learners keep in a minibatch beside its documented fields.
 INTERNAL_FIELDS = (
-    *("columns", "inputs", "starts", "device", "learns", "present", "next_masks"),
+    *("columns", "inputs", "starts", "device", "learns", "steps", "present", "next_masks"),
     *("old_log_probs", "entropy_coefs", "is_last_epoch", "critic_values", "critic_targets", "critic_fitted"),
     *("actor_inputs", "bonuses", "opens", "episodes", "weights", "share", "bonus_factor"),
 )
@@ -64,6 +64,7 @@ class Minibatch:
         """
         self.columns, self.inputs, self.starts, self.device = columns, inputs, starts, device
         self.learns: dict[str, np.ndarray] = {}  # by network, [agent]: whose steps train it. By default all do
+        self.steps: Any = None  # of a `part`: where they stand in the whole
         self._tensors: dict[str, torch.Tensor] = {}
 
     def __getattr__(self, name: str) -> Any:
@@ -121,6 +122,7 @@ class Minibatch:
             columns={name: partial(column, name) for name in self.columns},
             inputs={network: {name: part_of(own[name]) for name in own} for network, own in self.inputs.items()},
             starts={network: start_of(states) for network, states in self.starts.items()},
+            steps=steps,
             _tensors={},
         )
 

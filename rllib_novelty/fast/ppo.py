@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 
+from rllib_novelty.algorithms.learner import Learner
 from rllib_novelty.algorithms.ppo import PpoLearner
 from rllib_novelty.data.minibatch import Minibatch
 from rllib_novelty.fast import mlp
@@ -154,8 +155,9 @@ def backward(
                 metrics[name][agents] = losses[module_id, name].add_gradient(own)
     of_actors = dict(zip(METRICS, metrics.pop("actor").T, strict=True))
     learner._log_losses(of_actors, {name: own[:, 0] for name, own in metrics.items()}, learns, is_last_epoch)
-    if learner._actor_loss or learner._overrides("extra_loss"):
-        loss = learner._extra_loss(learner._evaluate(minibatch.replace(learns=learns, is_last_epoch=is_last_epoch)))
+    if (is_subclasses := learner._overrides("extra_loss")) or learner._actor_loss:
+        evaluate = PpoLearner._evaluate if is_subclasses else Learner._evaluate  # a function gets no `log_probs`
+        loss = learner._extra_loss(evaluate(learner, minibatch.replace(learns=learns, is_last_epoch=is_last_epoch)))
         if getattr(loss, "requires_grad", False):
             loss.backward()
     return None

@@ -148,7 +148,7 @@ def test_the_two_step_game_has_its_known_values(replay, mixer, first_step, secon
     figures(algorithm, 16)
     learner = algorithm.learner
     (part,) = learner._passes(*learner._sample(np.random.default_rng(0)))
-    first, second, _ = learner._mixed(learner.modules, learner._evaluate(part), part.actions)[0].detach().numpy()
+    first, second, _ = learner._mixed(learner.modules, learner._evaluate(part), part.actions)[0][0].detach().numpy()
     chosen, rows, columns = part.actions[0, 0], part.actions[0, 1], part.actions[1, 1]
     np.testing.assert_allclose(first, np.array(first_step)[chosen], atol=0.4)
     np.testing.assert_allclose(second, np.where(chosen, np.array(second_matrix)[rows, columns], 7), atol=0.4)
