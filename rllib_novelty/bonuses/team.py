@@ -10,6 +10,7 @@ import torch
 
 from novelty_envs.batched import RUNNING, Description
 from novelty_envs.documents import InputError
+from rllib_novelty.data.batch import masks_of
 from rllib_novelty.data.steps import State, Steps, as_bytes, read_only
 from rllib_novelty.models.actors import Actors
 from rllib_novelty.models.inputs import Inputs
@@ -46,9 +47,7 @@ class TeamSteps:
     @cached_property
     def masks(self) -> np.ndarray:
         """[agent, time, env, action]: the actions that were allowed at each step."""
-        if not self._env.masked:
-            return np.broadcast_to(True, (*self.acted.shape, self._env.num_actions))
-        return np.stack([(own.observations[:, self._env.mask_columns] != 0)[own.before] for own in self.rows])
+        return masks_of(self._batch, self._env, "before")
 
     def _state(self, column: str) -> np.ndarray | None:
         return read_only(self._batch[column]) if self._env.state_size else None

@@ -1,10 +1,12 @@
 """The columns of a batch, each under its one writer. Arrays are [agent, time, env] unless a comment says more."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypedDict, cast
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
+from novelty_envs.batched import Description
 from rllib_novelty.data.steps import Losses, Steps
 
 
@@ -63,6 +65,15 @@ class Batch(TypedDict, total=False):
 def takes_part(batch: Batch) -> np.ndarray:
     """The agent is in the episode, alive or dead. An absent one opens and ends an episode at every step."""
     return batch["alive"] | ~np.stack([steps.first for steps in batch["steps"]])
+
+
+def masks_of(batch: Mapping[str, Any], env: Description, moment: str) -> np.ndarray:
+    """[agent, time, env, action]: the actions that were allowed "before" or "after" each step."""
+    if not env.masked:
+        return np.broadcast_to(True, (*batch["alive"].shape, env.num_actions))
+    return np.stack(
+        [(own.observations[:, env.mask_columns] != 0).take(getattr(own, moment), 0) for own in batch["steps"]]
+    )
 
 
 def without_scouts(batch: Batch) -> Batch:

@@ -69,9 +69,9 @@ class Episodes:
         return episodes, self.fields(rows)["actor_inputs"]
 
     def _packed(self, table: np.ndarray) -> Episode:
-        rewards, bonuses = np.split(table, self._edges, axis=1)[3:5]
-        discounted_bonus = float(np.abs(bonuses).mean(axis=1) @ self._gamma ** np.arange(len(table)))
-        total_reward = float(rewards.mean(axis=1).sum())
+        fields = self.fields(table)
+        discounted_bonus = float(np.abs(fields["bonuses"]).mean(axis=0) @ self._gamma ** np.arange(len(table)))
+        total_reward = float(fields["rewards"].mean(axis=0).sum())
         return Episode(CODEC.compress(table, asbytes=True), len(table) - 1, discounted_bonus, total_reward)
 
     def _rows_of(self, batch: Batch, fresh: Minibatch) -> tuple[np.ndarray, np.ndarray]:

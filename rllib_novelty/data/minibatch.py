@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from novelty_envs.batched import RUNNING, Description
-from rllib_novelty.data.batch import Batch, takes_part
+from rllib_novelty.data.batch import Batch, masks_of, takes_part
 from rllib_novelty.data.numbering import distinct_rows
 from rllib_novelty.data.steps import joint_rows
 from rllib_novelty.models.inputs import Encoding, InputLayout, Inputs
@@ -142,13 +142,6 @@ def columns_of(batch: Batch, env: Description, encoding: Encoding, state_encodin
     def observations(moment: str) -> np.ndarray:
         return np.stack([encoding(steps.observations)[getattr(steps, moment)] for steps in team])
 
-    def masks(moment: str) -> np.ndarray:
-        if not env.masked:
-            return np.broadcast_to(True, (len(team), *shape, env.num_actions))
-        return np.stack(
-            [(own.observations[:, env.mask_columns] != 0).take(getattr(own, moment), 0) for own in team]
-        )
-
     def states(moment: str) -> np.ndarray:
         if not env.state_size:
             return np.concatenate(observations(moment), axis=-1)
@@ -164,7 +157,7 @@ def columns_of(batch: Batch, env: Description, encoding: Encoding, state_encodin
         "actions": lambda: np.stack([steps.actions for steps in team], dtype=None if env.continuous else np.int64),
         "rewards": lambda: batch["rewards"],
     }
-    for name, make in (("observations", observations), ("masks", masks), ("state", states)):
+    for name, make in (("observations", observations), ("masks", partial(masks_of, batch, env)), ("state", states)):
         columns |= {name: partial(make, "before"), f"next_{name}": partial(make, "after")}
     return columns
 

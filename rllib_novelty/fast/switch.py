@@ -51,6 +51,7 @@ PARTS = {
             "PpoLearner._extra_loss PpoLearner._backward",
             "algorithms.learner": "Learner._evaluate Learner._run Learner._in_agent_order Learner._extra_loss",
             "data.minibatch": "agent_means Minibatch.trains",
+            "data.batch": "masks_of",
             "models.policy": "Policy.evaluate",
             "models.distributions": "Categorical OneHot Gaussian Independent",
         },

@@ -1,1 +1,1 @@
-"""A trial as an RLlib Algorithm. `ippo.py` has the whole iteration."""
+"""A trial as an RLlib Algorithm. `algorithm.py` has the whole iteration."""
