@@ -75,6 +75,7 @@ ESTIMATORS = {
     "lifelong": {
         "count": BuiltIn("counts:lifelong_count", counts=True),
         "entry-count": BuiltIn("entries:EntryCounts"),
+        "feature-rarity": BuiltIn("rarity:rarity"),
         "rnd": BuiltIn("rnd:rnd"),
         "icm": BuiltIn("icm:Icm"),
         "noveld": BuiltIn("rnd:NovelD"),
@@ -86,12 +87,17 @@ ESTIMATORS = {
         "inverse-count": BuiltIn("counts:inverse_counts", counts=True),
         "first-sight": BuiltIn("counts:first_visits"),
         "entry-first-visit": BuiltIn("entries:EntryFirstVisits"),
+        "feature-first-visit": BuiltIn("rarity:first_visits"),
         "distance": BuiltIn("embedding:distance", remembers=True),
         "reachability": BuiltIn("reachability:reachability", remembers=True),
         "e3b": BuiltIn("embedding:e3b", remembers=True),
         "ngu": BuiltIn("ngu:PseudoCounts", remembers=True),
     },
 }
+# Two pairs that cut observations into features. The first is for what the team has in common, and the second for
+# what one agent sees.
+BY_FEATURE = {"lifelong": "feature-rarity", "episodic": "feature-first-visit"}
+BY_ENTRY = {"lifelong": "entry-count", "episodic": "entry-first-visit"}
 
 # A recipe is a set of defaults, which any key overrides.
 RECIPES: dict[str, dict[str, Any]] = {

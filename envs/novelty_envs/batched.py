@@ -1,7 +1,7 @@
 """What the trainer and the PettingZoo view ask of an environment."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -106,6 +106,14 @@ class Description:
     @property
     def novelty_columns(self) -> slice:
         return slice(-self.view_size, None) if self.view_size else slice(len(self.scale))
+
+    def as_its_state(self) -> "Description":
+        """As if the global state were the observation. A user's may be of any size."""
+        ones = np.ones(self.state_size, np.float32)
+        unbounded = () if self.has_tight_bounds else tuple(range(self.state_size))
+        bounds: dict[str, Any] = {"low": -np.inf * ones, "high": np.inf * ones, "unbounded": unbounded}
+        scaling: dict[str, Any] = {"scale": ones * self.state_scale, "shift": 0 * ones, "sharpness": 1.0}
+        return replace(self, **bounds, **scaling, shape=(), positions=(), keys_of=None, view_size=0)
 
     def scaled(self, rows: np.ndarray) -> np.ndarray:
         scaled = self.scale * rows[:, : len(self.scale)]

@@ -49,12 +49,6 @@ def ppo_loss(minibatch: Minibatch, values: ByName, clip: float) -> tuple[ByName,
     return losses, {"policy_loss": policy_loss, "entropy": entropy} | drift
 
 
-def self_imitation_loss(minibatch: Minibatch, values: torch.Tensor) -> torch.Tensor:
-    """[agent]. The first term keeps the actions that won in use. The second makes states near a win look good."""
-    by_step = -minibatch.weights * minibatch.log_probs + huber(values, minibatch.returns)
-    return agent_means(by_step, minibatch.acted)
-
-
 def huber(values: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     return nn.functional.huber_loss(values, targets, reduction="none", delta=HUBER_DELTA)
 
@@ -135,11 +129,14 @@ class PpoLearner(Learner):
         return super()._extra_loss(minibatch) + (self._actor_loss(minibatch) if self._actor_loss else 0)
 
     def _imitate(self, trajectories: Minibatch, agents: np.ndarray) -> None:
-        """One step on the self-imitation loss of those `agents`."""
+        """One step of those `agents`' critics towards the returns of rare wins.
+
+        PPO then leads the team back there.
+        """
         if (learns := agents & trajectories.array("acted").any(axis=(1, 2))).any():
-            trajectories = self._evaluate(trajectories.replace(learns={"actor": learns, "critic": learns}))
-            losses = self_imitation_loss(trajectories, self.critic_values(trajectories))
-            (self._tensor(self._shares * learns) * losses).sum().backward()
+            values = self.critic_values(trajectories.replace(learns={"critic": learns}))
+            losses = agent_means(huber(values, trajectories.returns), trajectories.acted)
+            (self._tensor(self.exploration * self._shares * learns) * losses).sum().backward()
             self._step()
 
     # The networks as they are now.
@@ -231,20 +228,18 @@ class PpoLearner(Learner):
         """
         if not self._keys.kept_wins:
             return None
-        self._self_imitation.add(batch, self._advantages.history.thresholds)
-        drawn = self._self_imitation.draw(generator(self.config.seed, Stream.SELF_IMITATION, self._env_steps))
-        if drawn is None:
+        history, rng = self._advantages.history, generator(self.config.seed, Stream.SELF_IMITATION, self._env_steps)
+        self._self_imitation.add(batch, history.wins)
+        if not (self.exploration and history.is_safe_to_imitate and (drawn := self._self_imitation.draw(rng))):
             return None
         later = targets.estimates["critic"].values.mean(axis=(1, 2))[:, None]
-        weights, returns = (
-            np.moveaxis(own, 0, 2) for own in (drawn.weights, drawn.returns + later * drawn.discounts)
-        )
+        returns = np.moveaxis(drawn.returns + later * drawn.discounts, 0, 2)
         whole = self._on_policy(drawn.as_batch(self.setup.memory_size))
-        return whole.with_columns(weights=weights, returns=self._as_outputs("critic", returns))
+        return whole.with_columns(returns=self._as_outputs("critic", returns))
 
     @property
     def exploration(self) -> float:
-        return self._self_imitation.shortfall
+        return self._advantages.history.team_exploration if self._keys.kept_wins else 0.0
 
     # Metrics and state.
 

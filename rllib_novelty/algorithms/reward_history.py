@@ -1,57 +1,70 @@
-"""The task's rewards so far, against which a bonus is weighed."""
+"""The task's rewards so far. They say how far the team still explores, and what a bonus is weighed against.
 
-from collections.abc import Sequence
+A *win* is a step whose reward lies above its agent's threshold, or with which an episode succeeds.
+"""
 
 import numpy as np
 
-from novelty_envs.batched import terminates
+from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, terminates
 from rllib_novelty.data.batch import Batch, takes_part
 from rllib_novelty.data.steps import State
 
-DECAY = 0.9  # of the moving average of how many batches have had a reward
-POWER, LEAST_WEIGHT = 4, 0.05  # the bonus keeps (1 - that share) ** POWER of its weight, and at least so much
+DECAY = 0.9  # with each batch, of the counts of wins and of successes
+# Exploring ends once this share of episodes succeeds, or this share of steps wins.
+ENOUGH_SUCCESSES, ENOUGH_WINS = 0.9, 1 / 32
+LEAST_WEIGHT = 0.05  # the share of its weight that the bonus keeps even then
+LARGEST_LOSSES = 0.05  # as a share of the gains. With more, a win may be the lucky side of a bad bet
 
 
 class RewardHistory:
     def __init__(self, num_agents: int) -> None:
         self._ranges = np.tile([np.inf, -np.inf], (num_agents, 1))  # [agent, lowest or highest]
-        self._rewarded = np.zeros((2, num_agents))  # decaying counts of the batches with a reward, and of all
         self._lowest_medians = np.full(num_agents, np.inf)  # of any one batch's rewards, shaping aside
-        # Only a reward above its agent's threshold counts as one. That is the lowest median, which a cost for each
-        # step or a rare penalty does not pass. Where even that is positive, most steps are rewarded, and it is the
-        # lowest reward. Shaping never counts, since a team can earn it without reaching its goal.
-        self.thresholds = np.full(num_agents, np.inf)
+        self._recent = np.zeros((4, num_agents))  # decaying counts of wins, steps, successes and episodes
+        self._totals = np.zeros((2, num_agents))  # how far all rewards have lain above the threshold, and below it
         self.is_silent = np.ones(num_agents, bool)  # the last batch had only the lowest reward that there has been
+        self.wins = np.zeros(0, bool)  # [agent, time, env], of the last batch
 
     def add_batch(self, batch: Batch) -> None:
-        """Takes in the steps that each agent took part in."""
-        present = takes_part(batch)
-        rewards, unshaped = (
-            [own[steps] for own, steps in zip(column, present, strict=True)]
-            for column in (batch["rewards"], batch["rewards"] - batch.get("shaping", 0))
-        )
-        self.add(rewards, unshaped, (terminates(batch["endings"]) & present).any(axis=(1, 2)).tolist())
+        """Takes in the steps that each agent took part in. Shaping is no win, since it comes without the goal."""
+        present, has_terminated = takes_part(batch), terminates(batch["endings"])
+        unshaped, thresholds = batch["rewards"] - batch.get("shaping", 0), np.zeros((len(present), 1, 1))
+        for agent, steps in enumerate(present):
+            if steps.any():
+                thresholds[agent] = self._threshold(agent, unshaped[agent][steps])
+            self._widen_range(agent, batch["rewards"][agent][steps], has_terminated[agent][steps].any())
+        gains = (unshaped - thresholds) * present
+        self._totals += gains.clip(min=0).sum(axis=(1, 2)), -gains.clip(max=0).sum(axis=(1, 2))
 
-    def add(
-        self, rewards: Sequence[np.ndarray], unshaped: Sequence[np.ndarray], has_terminated: Sequence[bool]
-    ) -> None:
-        """Takes in each agent's rewards of one batch, with and without shaping, and whether it terminated in it."""
-        is_rewarded = [len(own) > 0 and self._is_rewarded(agent, own) for agent, own in enumerate(unshaped)]
-        self._rewarded = DECAY * self._rewarded + np.array([is_rewarded, np.ones(len(is_rewarded))])
-        for agent, own in enumerate(rewards):
-            if has_terminated[agent]:
-                own = np.append(own, 0)  # which is the reward of every step after a termination
-            lowest, highest = self._ranges[agent]
-            self._ranges[agent] = own.min(initial=lowest), own.max(initial=highest)
-            self.is_silent[agent] = (own == self._ranges[agent, 0]).all()
+        if np.any(batch.get("judged")):
+            endings = np.broadcast_to(batch["outcomes"], present.shape)
+            succeeded = (endings == SUCCESS) & present
+        else:  # the episode has ended on a win, or has ended a cost for each step
+            endings = batch["endings"]
+            succeeded = has_terminated & present & ((gains > 0) | (gains == 0) & (thresholds < 0))
+        self.wins = (gains > 0) | succeeded
 
-    def _is_rewarded(self, agent: int, rewards: np.ndarray) -> bool:
-        """Updates the agent's threshold, and says whether some reward lies above it."""
+        counted = present & ~np.asarray(batch.get("scouting", False))  # an exploration worker is not the policy
+        events = self.wins, True, succeeded, (endings != RUNNING) & (endings != ABORTED)
+        counts = [[np.count_nonzero(own) for own in event & counted] for event in events]
+        self._recent = DECAY * self._recent + counts
+
+    def _threshold(self, agent: int, rewards: np.ndarray) -> float:
+        """The lowest median reward of any batch, which a cost for each step or a rare penalty does not pass.
+
+        Where even that is positive, most steps are rewarded, and it is the lowest reward.
+        """
         median = np.sort(rewards)[(len(rewards) - 1) // 2]  # `partition` is slower where most are equal
         self._lowest_medians[agent] = usual = min(self._lowest_medians[agent], median)
         lowest = min(self._ranges[agent, 0], rewards.min())
-        self.thresholds[agent] = lowest if usual > max(lowest, 0) else usual
-        return bool(rewards.max() > self.thresholds[agent])
+        return lowest if usual > max(lowest, 0) else usual
+
+    def _widen_range(self, agent: int, rewards: np.ndarray, has_terminated: bool) -> None:
+        if has_terminated:
+            rewards = np.append(rewards, 0)  # which is the reward of every step after a termination
+        lowest, highest = self._ranges[agent]
+        self._ranges[agent] = rewards.min(initial=lowest), rewards.max(initial=highest)
+        self.is_silent[agent] = (rewards == self._ranges[agent, 0]).all()
 
     @property
     def spans(self) -> np.ndarray:
@@ -59,10 +72,30 @@ class RewardHistory:
         return np.maximum(self._ranges[:, 1] - self._ranges[:, 0], 0)
 
     @property
+    def exploration(self) -> np.ndarray:
+        """For each agent. It falls from 1 to 0 as episodes come to succeed, or as wins become frequent."""
+        wins, steps, successes, episodes = self._recent
+        shares = (
+            successes / episodes.clip(min=1e-300) / ENOUGH_SUCCESSES,
+            wins / steps.clip(min=1e-300) / ENOUGH_WINS,
+        )
+        return np.prod(np.maximum(1 - np.array(shares), 0), axis=0)
+
+    @property
+    def team_exploration(self) -> float:
+        """The least of those, and 0 before the first batch."""
+        return float(self.exploration.min()) if self._recent.any() else 0.0
+
+    @property
+    def is_safe_to_imitate(self) -> bool:
+        """Learning from the wins alone overlooks what the same actions lose, so that must be next to nothing."""
+        gains, losses = self._totals.sum(axis=1)
+        return bool(losses <= LARGEST_LOSSES * gains)
+
+    @property
     def bonus_shares(self) -> np.ndarray:
-        """For each agent, the share of its weight that the bonus keeps. It falls as rewards become frequent."""
-        rewarded, seen = self._rewarded
-        return np.maximum((1 - rewarded / seen) ** POWER, LEAST_WEIGHT)
+        """For each agent, the share of its weight that the bonus keeps."""
+        return np.maximum(self.exploration, LEAST_WEIGHT)
 
     def bonus_weights(self, coef: float, bonus_weight: float | None) -> np.ndarray:
         """For each agent, under every learner: `novelty.coef`, times the learner's `bonus_weight` as it decays."""
@@ -71,12 +104,13 @@ class RewardHistory:
     def get_state(self) -> State:
         return {
             "reward_ranges": self._ranges.copy(),
-            "paying": self._rewarded.copy(),
             "lowest_medians": self._lowest_medians.copy(),
+            "recent": self._recent.copy(),
+            "totals": self._totals.copy(),
         }
 
     def set_state(self, state: State) -> None:
-        """A trial that weighs no bonus may have stored none of these."""
-        self._ranges = np.array(state.get("reward_ranges", self._ranges))
-        self._rewarded = np.array(state.get("paying", self._rewarded))
-        self._lowest_medians = np.array(state.get("lowest_medians", self._lowest_medians))
+        """A trial that weighs no bonus may have stored none of these. Up to format 4, none stored the last two."""
+        self._ranges, self._lowest_medians, self._recent, self._totals = (
+            np.array(state.get(name, own)) for name, own in self.get_state().items()
+        )

@@ -11,6 +11,7 @@ from novelty_envs.batched import Description, terminates
 from novelty_envs.documents import InputError
 from rllib_novelty.bonuses.building import build_estimators
 from rllib_novelty.config.schema import Bonus
+from rllib_novelty.data.batch import state_rows
 from rllib_novelty.data.steps import Losses, State, Steps, joint_rows
 from rllib_novelty.names import SCHEMES, SHARINGS
 
@@ -37,14 +38,17 @@ def _finite(values: np.ndarray, reference: str) -> np.ndarray:
     return values
 
 
-def seen_by_novelty(team: Sequence[Steps], env: Description, bonus: Bonus) -> list[Steps]:
-    """Each agent's steps, with what its estimators observe: its own view, or every agent's side by side."""
-    own_views = [replace(steps, observations=steps.observations[:, env.novelty_columns]) for steps in team]
+def seen_by_novelty(batch: Mapping[str, Any], env: Description, bonus: Bonus) -> list[Steps]:
+    """The steps of each agent, or of the team, with what their estimators observe."""
+    team = [replace(steps, observations=steps.observations[:, env.novelty_columns]) for steps in batch["steps"]]
     if bonus.novelty.observation == "own":
-        return own_views
-    observations, before, after = joint_rows(own_views)
-    joint = np.hstack(observations)
-    return [replace(steps, observations=joint, before=before, after=after) for steps in own_views]
+        return team
+    parts, before, after = state_rows(batch) if bonus.novelty.observation == "state" else joint_rows(team)
+    if bonus.is_one_for_the_team:  # an absent agent opens an episode at every step
+        first, valid = np.all([steps.first for steps in team], 0), np.any([steps.valid for steps in team], 0)
+        team = [replace(team[0], first=first, valid=valid)]
+    rows = np.hstack(parts) if len(parts) > 1 else parts[0]
+    return [replace(steps, observations=rows, before=before, after=after) for steps in team]
 
 
 def _earns(team: Sequence[Steps], endings: np.ndarray) -> np.ndarray:
@@ -55,21 +59,24 @@ def _earns(team: Sequence[Steps], endings: np.ndarray) -> np.ndarray:
 class AgentBonuses:
     def __init__(self, bonus: Bonus, env: Description) -> None:
         self._bonus, self._env = bonus, env
-        self._estimators = [build_estimators(bonus, env, agent) for agent in range(env.num_agents)]
+        self._estimators = [
+            build_estimators(bonus, env, agent)
+            for agent in range(1 if bonus.is_one_for_the_team else env.num_agents)
+        ]
         self._scheme = (
             SCHEMES[bonus.scheme].formula if bonus.scheme in SCHEMES else _own_rule(bonus.scheme, bonus.sources)
         )
         self._sharing = SHARINGS.get(bonus.sharing) or _own_rule(bonus.sharing, bonus.sources)
 
-    def estimate(self, team: Sequence[Steps], endings: np.ndarray) -> tuple[dict[str, np.ndarray], list[Losses]]:
+    def estimate(self, batch: Mapping[str, Any]) -> tuple[dict[str, np.ndarray], list[Losses]]:
         """Each kind of novelty that the scheme uses, [agent, time, env], and each agent's estimators' losses."""
         scores: dict[str, list[np.ndarray]] = {kind: [] for kind in self._bonus.estimators}
-        losses: list[Losses] = [{} for _ in team]
-        for agent, steps in enumerate(seen_by_novelty(team, self._env, self._bonus)):
+        losses: list[Losses] = [{} for _ in batch["steps"]]
+        for agent, steps in enumerate(seen_by_novelty(batch, self._env, self._bonus) if scores else ()):
             for kind, estimator in self._estimators[agent].items():
                 scores[kind].append(estimator.score(steps))
                 losses[agent].update(estimator.learn(steps))
-        earns = _earns(team, endings)
+        earns = _earns(batch["steps"], batch["endings"])
         return {kind: np.stack(by_agent, dtype=np.float32) * earns for kind, by_agent in scores.items()}, losses
 
     def combine(self, kinds: Mapping[str, Any], team: Sequence[Steps], endings: np.ndarray) -> np.ndarray:

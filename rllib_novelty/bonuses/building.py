@@ -9,11 +9,12 @@ import numpy as np
 from novelty_envs.batched import Description
 from novelty_envs.user_code import is_reference
 from rllib_novelty.bonuses.estimators.entries import EntryCounts, SameWalk
+from rllib_novelty.bonuses.estimators.rarity import FeatureNovelty
 from rllib_novelty.bonuses.setup import EstimatorSetup
 from rllib_novelty.bonuses.user_estimator import UserEstimator, UserTeamBonus
 from rllib_novelty.config.schema import Bonus
 from rllib_novelty.data.steps import Estimator
-from rllib_novelty.names import TEAM_BONUSES
+from rllib_novelty.names import BY_ENTRY, BY_FEATURE, TEAM_BONUSES
 from rllib_novelty.seeding import Stream, generator
 
 OfObservations = Callable[[np.ndarray], np.ndarray]
@@ -25,6 +26,8 @@ def _for_each_part(function: OfObservations, parts: int) -> OfObservations:
 
 
 def setup_for(kind: str, bonus: Bonus, env: Description, agent: int) -> EstimatorSetup:
+    if bonus.novelty.observation == "state" and kind != "team":
+        env = env.as_its_state()
     parts = env.num_agents if bonus.novelty.observation == "team" and kind != "team" else 1
     size = env.view_size or len(env.scale)
     unbounded = range(size) if env.view_size else env.unbounded
@@ -58,10 +61,14 @@ def build_estimator(kind: str, bonus: Bonus, env: Description, agent: int) -> Es
 
 
 def build_estimators(bonus: Bonus, env: Description, agent: int) -> dict[str, Estimator]:
-    """Those that the scheme uses, by kind. The two that count features share one walk through the batch."""
-    if list(bonus.estimators.values()) == ["entry-count", "entry-first-visit"]:
+    """Those that the scheme uses, by kind. Two that count the same features share one walk through the batch."""
+    if bonus.estimators == BY_FEATURE and bonus.scheme == "hybrid":
+        product = FeatureNovelty(setup_for("lifelong", bonus, env, agent), by_rarity=True, first_only=True)
+        return {"lifelong": product, "episodic": SameWalk(product)}
+    if bonus.estimators == BY_ENTRY:
         counts = EntryCounts(setup_for("lifelong", bonus, env, agent))
-        return {"lifelong": counts, "episodic": SameWalk(counts, is_product=bonus.scheme == "hybrid")}
+        counts.prefers_new, counts.needs_old = True, bonus.scheme != "hybrid"
+        return {"lifelong": counts, "episodic": SameWalk(counts)}
     return {kind: build_estimator(kind, bonus, env, agent) for kind in bonus.estimators}
 
 

@@ -1,6 +1,7 @@
 """Trials of the estimators and of the bonus's scale, on steps that the team really took."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -26,10 +27,13 @@ def steps_of(play: Play, facts: Description, agent: int) -> Steps:
     return Steps.of(before, after, play.actions[agent], first, (was_there & is_there).reshape(ended.shape))
 
 
+def _as_batch(play: Play, facts: Description) -> dict[str, Any]:
+    return play._asdict() | {"steps": [steps_of(play, facts, agent) for agent in range(facts.num_agents)]}
+
+
 def batches_of(play: Play, facts: Description, config: TrialConfig) -> list[Steps]:
     """The steps of the agent that was there the longest, as its estimators see them, cut into batches."""
-    team = [steps_of(play, facts, agent) for agent in range(facts.num_agents)]
-    whole = max(seen_by_novelty(team, facts, config), key=lambda steps: steps.valid.sum())
+    whole = max(seen_by_novelty(_as_batch(play, facts), facts, config), key=lambda steps: steps.valid.sum())
     before, after = whole.observations[whole.before], whole.observations[whole.after]
     arrays = before, after, whole.actions, whole.first, whole.valid
     return [Steps.of(*parts) for parts in zip(*(np.split(array, BATCHES) for array in arrays), strict=True)]
@@ -106,11 +110,10 @@ def check_memory(build: Build, batches: list[Steps]) -> None:
 
 def first_bonuses(config: TrialConfig, facts: Description, play: Play) -> float:
     """The mean bonus of a step of `play`, after the scheme, the sharing and the coefficient."""
-    team, bonus = [steps_of(play, facts, agent) for agent in range(facts.num_agents)], AgentBonuses(config, facts)
+    batch, bonus = _as_batch(play, facts), AgentBonuses(config, facts)
     with seeded_globals(0):
-        kinds, _ = bonus.estimate(team, play.endings)
-        shared = bonus.share(bonus.combine(kinds, team, play.endings))
-    steps = max(sum(steps.valid.sum() for steps in team), 1)
+        shared = bonus.share(bonus.combine(bonus.estimate(batch)[0], batch["steps"], play.endings))
+    steps = max(sum(steps.valid.sum() for steps in batch["steps"]), 1)
     return value_at(config.novelty.coef, 0) * float(shared.sum()) / steps
 
 

@@ -19,7 +19,7 @@ NUM_ENVS, LENGTH, REPLAYED = 2, 320, 60
 
 
 class Play(NamedTuple):
-    """Arrays are [agent, time, env], then a row's width; `outcomes` is [time, env]."""
+    """Arrays are [agent, time, env], then a row's width; the last three lack the agents' axis."""
 
     before: np.ndarray
     after: np.ndarray
@@ -27,21 +27,26 @@ class Play(NamedTuple):
     rewards: np.ndarray
     endings: np.ndarray
     outcomes: np.ndarray
+    state: np.ndarray
+    next_state: np.ndarray
 
 
 def play_at_random(env: BatchedEnv, facts: Description, length: int) -> Play:
     rng, chosen, steps = np.random.default_rng(0), [], []
 
+    def state() -> np.ndarray:
+        return (env.global_state() if facts.state_size else np.zeros((len(env.outcomes), 0), np.float32))[None]
+
     def choose(time: int, has_reset: bool) -> np.ndarray:
-        chosen.append((env.observations.copy(), random_actions(env.observations, facts, rng)))
+        chosen.append((env.observations.copy(), random_actions(env.observations, facts, rng), state()))
         return chosen[time][1]
 
     for time in stepping(env, choose, range(length)):
-        before, actions = chosen[time]
-        results = env.observations, actions, env.rewards, env.endings, env.outcomes[None]
+        before, actions, state_before = chosen[time]
+        results = env.observations, actions, env.rewards, env.endings, env.outcomes[None], state_before, state()
         steps.append([before, *map(np.copy, results)])
-    *by_agent, outcomes = (np.stack(column, axis=1) for column in zip(*steps, strict=True))
-    return Play._make([*by_agent, outcomes[0]])
+    columns = [np.stack(column, axis=1) for column in zip(*steps, strict=True)]
+    return Play._make([*columns[:-3], *(column[0] for column in columns[-3:])])
 
 
 def _is_same(one: Play, other: Play) -> bool:

@@ -10,13 +10,14 @@ from novelty_envs.family import Family
 from rllib_novelty.algorithms.config import Common
 from rllib_novelty.config.keys import KEYS
 from rllib_novelty.config.sections import SECTIONS, Novelty
-from rllib_novelty.names import LEARNERS, METHODS, RECIPES, ROBUST_FOR_REALS
+from rllib_novelty.names import BY_ENTRY, BY_FEATURE, LEARNERS, METHODS, RECIPES, ROBUST_FOR_REALS
 
 VECTOR = {"ppo.num_envs": 128, "ppo.rollout_length": 32}
 COEF_FACTORS = {"noveld": 0.2, "ngu": 0.002}
 LARGE_OBSERVATION = 10_000  # numbers. An image of 84 x 84 x 3 has 21,168
 LARGE_ENVS, LARGE_ROLLOUT, LARGE_BATCH = 4, 128, 50_000_000  # the last counts the numbers that a batch observes
 BATCH_KEYS, FEW = ("ppo.num_envs", "ppo.rollout_length"), 8
+PAPERS_SCHEMES = "none", "lifelong", "episodic", "additive", "hybrid"
 GREY_OR_COLOUR = 1, 3  # channels
 
 
@@ -63,6 +64,19 @@ def _recipe_defaults(recipe: str, family: Family, settings: Mapping[str, Any]) -
     if not _is_off(settings.get("novelty.normalise_rnd")):
         defaults.pop("novelty.lifelong", None)
     return defaults
+
+
+def _for_the_teams_bonus(env: Description, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The robust recipe's bonus. If `settings` ask for any other, each agent keeps estimators of its own."""
+    has_state = 0 < env.state_size <= LARGE_OBSERVATION and not env.view_size
+    defaults = {f"novelty.{kind}": name for kind, name in BY_FEATURE.items()}
+    is_ours = (
+        all(_name(settings.get(key, name)) == name for key, name in defaults.items())
+        and _name(settings.get("scheme", "hybrid")) in PAPERS_SCHEMES
+        and _name(settings.get("novelty.observation")) != "own"
+        and all(_is_off(settings.get(key)) for key in ("novelty.window", "novelty.normalise_rnd"))
+    )
+    return defaults | {"novelty.observation": "state" if has_state else "team"} if is_ours else {}
 
 
 def _is_off(value: Any) -> bool:
@@ -122,6 +136,8 @@ def defaults_for(family: Family, env: Description, settings: Mapping[str, Any]) 
     """`settings` are the user's, under dotted keys."""
     recipe = _name(settings.get("recipe", default_recipe(family, settings["env"])))
     defaults = paper_defaults(family, settings.get("scheme")) | _recipe_defaults(recipe, family, settings)
+    if recipe != "paper":
+        defaults |= _for_the_teams_bonus(env, settings)
     if env.num_reals and recipe != "paper":
         defaults |= ROBUST_FOR_REALS | {"model.standardise": not env.has_tight_bounds}  # ours are scaled well
     if env.is_vector and BATCH_KEYS[0] not in family.robust_defaults:
@@ -129,7 +145,10 @@ def defaults_for(family: Family, env: Description, settings: Mapping[str, Any]) 
     defaults |= _of_the_method({**defaults, **settings, "recipe": recipe}, env)
     if len(env.scale) > LARGE_OBSERVATION:
         defaults |= _for_large_observations(env)
-        if settings.get("novelty.episodic", defaults["novelty.episodic"]) == "entry-first-visit":
+        if settings.get("novelty.episodic", defaults["novelty.episodic"]) in (
+            BY_ENTRY["episodic"],
+            BY_FEATURE["episodic"],
+        ):
             del defaults["novelty.window"]  # it keeps no observations
     if len(env.shape) == 3:
         defaults["model.channels"] = env.channels or _channels(env.shape)

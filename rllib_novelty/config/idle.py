@@ -6,6 +6,8 @@ from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.config.sections import SECTIONS
 from rllib_novelty.names import KINDS, LEARNERS, METHODS
 
+PLAIN_SHARINGS = "local", "sum"
+
 
 def keys_of_other_learners(config: TrialConfig) -> list[str]:
     others = sorted({learner.section for learner in LEARNERS.values()} - {config.section})
@@ -24,6 +26,13 @@ def idle_keys(config: TrialConfig) -> dict[str, str]:
         idle |= dict.fromkeys(("novelty.influence_coef", "novelty.observation"), by_scheme)
     if not used and not is_reference(config.sharing):
         idle["sharing"] = by_scheme
+    if (
+        used
+        and config.is_one_for_the_team
+        and config.updates.bonus_weight is not None
+        and config.sharing in PLAIN_SHARINGS
+    ):
+        idle["sharing"] = "every agent has the same novelty. To compare sharings, set `novelty.observation: own`"
     if not config.has_bonus:
         weights = f"{config.section}.bonus_weight", "novelty.coef", "ppo.bonus_critic"
         idle |= dict.fromkeys(weights, by_scheme)

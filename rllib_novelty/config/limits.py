@@ -9,12 +9,13 @@ from novelty_envs.batched import Description
 from novelty_envs.documents import InputError
 from rllib_novelty.config import memory
 from rllib_novelty.config.fields import UnfitError
-from rllib_novelty.names import ESTIMATORS
+from rllib_novelty.names import BY_ENTRY, BY_FEATURE, ESTIMATORS
 
 if TYPE_CHECKING:
     from rllib_novelty.config.schema import Bonus, TrialConfig
 
 NEAR_STEPS, FAR_STEPS = 5, 25  # what `reachability` learns to tell apart
+COUNTING = [name for built_in in ESTIMATORS.values() for name, estimator in built_in.items() if estimator.counts]
 
 
 def check_bonus(bonus: "Bonus", env: Description, name: str) -> None:
@@ -27,8 +28,16 @@ def check_bonus(bonus: "Bonus", env: Description, name: str) -> None:
                 f"novelty.{kind}: {estimator} counts cells, and {name} has continuous observations. "
                 f"Use {instead}{countable}"
             )
-    if bonus.estimators.get("episodic") == "entry-first-visit" and bonus.novelty.window:
-        raise InputError("novelty.window: entry-first-visit remembers the whole episode. Leave the window out")
+    episodic, sees_state = (
+        bonus.estimators.get("episodic"),
+        bonus.estimators and bonus.novelty.observation == "state",
+    )
+    if episodic in (BY_ENTRY["episodic"], BY_FEATURE["episodic"]) and bonus.novelty.window:
+        raise InputError(f"novelty.window: {episodic} remembers the whole episode. Leave the window out")
+    if sees_state and not env.state_size:
+        raise InputError(f"novelty.observation: {name} has no global state. Give it a `state()`, or use `team`")
+    if sees_state and (counting := [name for name in bonus.estimators.values() if name in COUNTING]):
+        raise InputError(f"novelty.observation: {counting[0]} counts cells, which a state has not. Use `team`")
     if bonus.novelty.episodic == "reachability" and env.max_steps <= FAR_STEPS:
         raise InputError(f"novelty.episodic: reachability learns from episodes of over {FAR_STEPS} steps")
 

@@ -18,7 +18,7 @@ from rllib_novelty.algorithms.qmix_config import Replay
 from rllib_novelty.config.fields import NoneAsNull, one_of
 from rllib_novelty.config.secrets import placeholders_in
 from rllib_novelty.config.sections import OPEN_SECTIONS, SECTIONS, Evaluation, Model, Novelty
-from rllib_novelty.names import LEARNERS, METHODS, RECIPES, SCHEMES, SHARINGS
+from rllib_novelty.names import BY_FEATURE, LEARNERS, METHODS, RECIPES, SCHEMES, SHARINGS
 from rllib_novelty.upgrade import FORMAT
 from rllib_novelty.upgrade.pickles import upgrade_trial_config
 
@@ -60,6 +60,11 @@ class Bonus(Document):
         """The name of each estimator that the scheme uses, by kind. A user's own scheme is given both."""
         scheme = SCHEMES.get(self.scheme, SCHEMES["hybrid"])
         return {kind: scheme.estimators.get(kind, getattr(self.novelty, kind)) for kind in scheme.factors}
+
+    @property
+    def is_one_for_the_team(self) -> bool:
+        """The estimators would give every agent the same novelty, so the team has one set of them."""
+        return self.novelty.observation != "own" and self.estimators.items() <= BY_FEATURE.items()
 
     def settings(self) -> dict[str, Any]:
         """The values under dotted keys, as `--set` takes them."""
@@ -223,7 +228,8 @@ class TrialConfig(Bonus):
     def needs_state(self) -> bool:
         """Whether the batch has the global state, if the task has one."""
         is_given_it = self.novelty.team or self.learner_base or self.updates.replays
-        return bool(is_given_it) or self.updates.critic_sees == "state"
+        is_counted = self.estimators and self.novelty.observation == "state"
+        return bool(is_given_it or is_counted) or self.updates.critic_sees == "state"
 
     @property
     def can_have_a_team_critic(self) -> bool:

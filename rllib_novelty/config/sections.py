@@ -29,8 +29,8 @@ class Novelty(Document):
     coef: NotNegativeSchedule = 10.0  #: The coefficient of the bonus, or a schedule.
     influence_coef: Real = Field(0.1, ge=0)  #: The coefficient of [MACE's term](../methods/published.md#mace).
     normalise_rnd: bool = False  #: Divide RND's error by its running standard deviation.
-    #: What the estimators see: the agent's `own` observation, or the whole `team`'s.
-    observation: Annotated[str, one_of(("own", "team"))] = "own"
+    #: What the estimators see: the agent's `own` observation, the whole `team`'s, or the global `state`.
+    observation: Annotated[str, one_of(("own", "team", "state"))] = "own"
 
 
 class Model(Document):

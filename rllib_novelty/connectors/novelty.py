@@ -19,7 +19,7 @@ class EstimateNovelty(ConnectorV2):
         self._team = team
 
     def __call__(self, *, batch: Batch, **kwargs: Any) -> Batch:
-        kinds, batch["losses"] = self._team.estimate(batch["steps"], batch["endings"])
+        kinds, batch["losses"] = self._team.estimate(batch)
         batch.update(kinds)  # type: ignore[typeddict-item]
         return batch
 

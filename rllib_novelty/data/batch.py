@@ -6,7 +6,8 @@ from typing import Any, TypedDict, cast
 
 import numpy as np
 
-from novelty_envs.batched import Description
+from novelty_envs.batched import RUNNING, Description
+from rllib_novelty.data.numbering import distinct_rows
 from rllib_novelty.data.steps import Losses, Steps
 
 
@@ -74,6 +75,17 @@ def masks_of(batch: Mapping[str, Any], env: Description, moment: str) -> np.ndar
     return np.stack(
         [(own.observations[:, env.mask_columns] != 0).take(getattr(own, moment), 0) for own in batch["steps"]]
     )
+
+
+def state_rows(batch: Mapping[str, Any]) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+    """The distinct global states, and the row of each step before and after it."""
+    before = np.arange(batch["outcomes"].size, dtype=np.int32).reshape(batch["outcomes"].shape)
+    after, is_last = np.roll(before, -1, axis=0), batch["outcomes"] != RUNNING
+    is_last[-1] = True
+    after[is_last] = before.size + np.arange(np.count_nonzero(is_last))
+    states = np.concatenate([batch["state"].reshape(before.size, -1), batch["next_state"][is_last]])
+    kept, numbers = distinct_rows(states)
+    return [states if len(kept) == len(states) else states[kept]], numbers[before], numbers[after]
 
 
 def without_scouts(batch: Batch) -> Batch:

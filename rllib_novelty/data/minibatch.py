@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from novelty_envs.batched import RUNNING, Description
-from rllib_novelty.data.batch import Batch, masks_of, takes_part
+from novelty_envs.batched import Description
+from rllib_novelty.data.batch import Batch, masks_of, state_rows, takes_part
 from rllib_novelty.data.numbering import distinct_rows
 from rllib_novelty.data.steps import joint_rows
 from rllib_novelty.models.inputs import Encoding, InputLayout, Inputs
@@ -164,7 +164,7 @@ def columns_of(batch: Batch, env: Description, encoding: Encoding, state_encodin
 
 def inputs_of(batch: Batch, layout: InputLayout, modules: Mapping[str, list[int]]) -> dict[str, Inputs]:
     """What networks of that `layout` take of a fresh batch, by module. `modules` has each one's agents."""
-    joint = _state_rows(batch) if layout.sees_state else joint_rows(batch["steps"]) if layout.sees_team else None
+    joint = state_rows(batch) if layout.sees_state else joint_rows(batch["steps"]) if layout.sees_team else None
 
     def of_agent(agent: int) -> Inputs:
         steps = batch["steps"][agent]
@@ -181,17 +181,6 @@ def inputs_of(batch: Batch, layout: InputLayout, modules: Mapping[str, list[int]
         first = np.all([batch["steps"][agent].first for agent in agents], axis=0)[None]
         found[name] = same if np.array_equal(first, same.first) else replace(same, first=first)
     return found
-
-
-def _state_rows(batch: Batch) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-    """The distinct global states, and the row of each step before and after it."""
-    before = np.arange(batch["outcomes"].size, dtype=np.int32).reshape(batch["outcomes"].shape)
-    after, is_last = np.roll(before, -1, axis=0), batch["outcomes"] != RUNNING
-    is_last[-1] = True
-    after[is_last] = before.size + np.arange(np.count_nonzero(is_last))
-    states = np.concatenate([batch["state"].reshape(before.size, -1), batch["next_state"][is_last]])
-    kept, numbers = distinct_rows(states)
-    return [states if len(kept) == len(states) else states[kept]], numbers[before], numbers[after]
 
 
 def _under_latents(batch: Batch, before: np.ndarray, after: np.ndarray) -> tuple[Any, Any, np.ndarray, np.ndarray]:

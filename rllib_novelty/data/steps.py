@@ -36,6 +36,12 @@ class Steps:
         numbers = numbers.reshape(2, *first.shape)
         return cls(pooled[kept], numbers[0], numbers[1], actions, first, valid)
 
+    def rows_met(self) -> np.ndarray:
+        """Those that a valid step started from or led to."""
+        is_met = np.zeros(len(self.observations), bool)
+        is_met[self.before[self.valid]] = is_met[self.after[self.valid]] = True
+        return np.flatnonzero(is_met)
+
     def read_only(self) -> Self:
         """For a user's code. The learner trains on the same arrays."""
         return replace(self, **{name: read_only(array) for name, array in vars(self).items()})

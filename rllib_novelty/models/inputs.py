@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,19 +76,8 @@ class InputLayout:
 
     @classmethod
     def of_state(cls, config: TrialConfig, env: Description, with_index: bool = True) -> "InputLayout":
-        """For the global state, in place of an observation. A user's may be of any size, and so is squashed."""
-        ones, entries = np.ones(env.state_size, np.float32), tuple(range(env.state_size))
-        unbounded = () if env.has_tight_bounds else entries
-        state = replace(
-            env,
-            scale=ones * env.state_scale,
-            shift=0 * ones,
-            sharpness=1.0,
-            shape=(),
-            positions=(),
-            unbounded=unbounded,
-        )
-        layout = cls(config, state, False, with_index)
+        """For the global state, in place of an observation."""
+        layout = cls(config, env.as_its_state(), False, with_index)
         layout.sees_state = True
         layout.is_plain |= len(env.shape) > 1  # a network for images cannot take a vector
         return layout

@@ -1,4 +1,4 @@
-"""How a team acts in training while rewards are rare. Both ways end by themselves as they become frequent.
+"""How a team acts in training while it explores. Both ways end by themselves as it learns the task.
 
 **Correlated action sampling.** Agents who sample independently seldom do one thing at once: three who must all take
 one action of six do so on one step in 216. So on some steps all sample with one random number. Each one's own
@@ -17,14 +17,14 @@ from rllib_novelty.algorithms.ppo_config import Ppo
 LONGEST_HOLD = 6  # steps, on average
 
 
-def explored(uniforms: np.ndarray, ppo: Ppo, shortfall: float, rng: np.random.Generator) -> list[np.ndarray]:
+def explored(uniforms: np.ndarray, ppo: Ppo, exploration: float, rng: np.random.Generator) -> list[np.ndarray]:
     """The policies' random numbers [time, agent, env], some now shared, and the workers' [time, agent, worker].
 
-    `shortfall` is the share of the wanted wins that the team lacks.
+    `exploration` is the learner's, from 0 to 1.
     """
     length, num_agents, num_envs = uniforms.shape
-    is_shared = rng.random((length, 1, num_envs)) < ppo.shared_draws * shortfall
-    num_explorers = int(ppo.scouts * shortfall * num_envs)
+    is_shared = rng.random((length, 1, num_envs)) < ppo.shared_draws * exploration
+    num_explorers = int(ppo.scouts * exploration * num_envs)
     held = _held_numbers(rng, (length, 1 if ppo.shared_draws else num_agents, num_explorers))
     return [
         np.where(is_shared, uniforms[:, :1], uniforms),

@@ -103,6 +103,8 @@ def add_novelty(
     bonus = validate(Bonus, nested(defaults | settings))
     if bonus.sharing == "mace":
         raise InputError("add_novelty: sharing: mace is not supported. Use local or sum, or `train`")
+    if bonus.novelty.observation == "state":
+        raise InputError("add_novelty: RLlib's episodes have no global state. Use novelty.observation: team")
     if bonus.novelty.team:
         raise InputError("add_novelty: novelty.team is not supported. Use `train`")
     check_bonus(bonus, team.description, str(config.env))

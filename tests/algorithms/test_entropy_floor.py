@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from cases import figures
+from cases import batch_of, figures, walk
+from novelty_envs.batched import RUNNING, TERMINATED
 from rllib_novelty.algorithms.ppo import added_entropy_coef
 from rllib_novelty.algorithms.reward_history import RewardHistory
 
@@ -39,7 +40,8 @@ def test_the_added_weight_follows_what_the_entropy_lacks(chances, choices, weigh
 def test_a_task_is_silent_while_it_pays_only_its_least(batches, terminates, is_silent):
     history = RewardHistory(1)
     for rewards in batches:
-        history.add([np.float32(rewards)], [np.float32(rewards)], [terminates])
+        endings = [[RUNNING], [TERMINATED if terminates else RUNNING]]
+        history.add_batch(batch_of([walk([0, 1, 2])], endings, rewards=np.float32([np.c_[rewards]])))
     assert history.is_silent.tolist() == [is_silent]
 
 

@@ -1,4 +1,4 @@
-"""Kept wins, their imitation, shared draws and scouts: what `robust` does while a task seldom pays."""
+"""Self-imitation, correlated sampling and exploration workers: what `robust` does while it explores."""
 
 from types import SimpleNamespace
 
@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cases import SMALL, assert_same_state, batch_of, figures, random_batches, walk, whole_run
-from novelty_envs.batched import RUNNING, SUCCESS, TERMINATED, TIME_LIMIT
+from novelty_envs.batched import RUNNING, TERMINATED, TIME_LIMIT
 from rllib_novelty import InputError, dry_run
-from rllib_novelty.algorithms.ppo import self_imitation_loss
 from rllib_novelty.algorithms.ppo_config import Ppo
 from rllib_novelty.algorithms.self_imitation import SelfImitationBuffer, trajectories_to
 from rllib_novelty.runs.checkpoint import pack, unpack
@@ -38,48 +37,42 @@ def test_a_lead_up_is_the_last_steps_of_its_episode(seed, length):
     time, env, won = rng.integers(length), rng.integers(3), np.zeros((2, length, 3), bool)
     won[1, time, env] = True
 
-    wins = trajectories_to(batch, won, np.array([time]), np.array([env]), gamma)
+    wins = trajectories_to(batch, won, np.zeros((length, 3), int), (np.array([time]), np.array([env])), gamma)
 
     start = max(np.flatnonzero(steps.first[: time + 1, env])[-1], time - 63)
     count = time + 1 - start
-    assert not wins.weights[0, 0].any() and not wins.weights[0, 1, :-count].any()
+    assert not wins.counted[0, 0].any() and np.flatnonzero(wins.counted[0, 1, ::-1]).tolist() == list(range(count))
     assert wins.first[0, 1, -count:].tolist() == [True] + [False] * (count - 1)
     for place, step in enumerate(range(start, time + 1), -count):
         assert wins.observations[0, 1, place] == steps.observations[steps.before[step, env]]
         assert wins.actions[0, 1, place] == steps.actions[step, env]
         paid = sum(gamma ** (later - step) * batch["rewards"][1, later, env] for later in range(step, time + 1))
         later = gamma ** (time + 1 - step) * (ends[time, env] != TERMINATED)
-        found = wins.weights[0, 1, place], wins.returns[0, 1, place], wins.discounts[0, 1, place]
-        np.testing.assert_allclose(found, (0.96 ** (time - step), paid, later), rtol=1e-4)
+        found = wins.returns[0, 1, place], wins.discounts[0, 1, place]
+        np.testing.assert_allclose(found, (paid, later), rtol=1e-4)
+
+
+def add(kept, episodes, scouting=False):
+    """A batch of 512 steps. It ends with those episodes, each a list of its rewards."""
+    episodes = [[0] * (512 - sum(map(len, episodes))), *episodes]
+    outcomes = [outcome for own in episodes for outcome in [RUNNING] * (len(own) - 1) + [TIME_LIMIT]]
+    batch = one_walk(np.concatenate(episodes), outcomes, scouting)
+    kept.add(batch, batch["rewards"] > 0)
+    return kept.draw(np.random.default_rng(0))
 
 
 def test_wins_are_repeated_as_far_as_the_policy_lacks_them_and_then_dropped():
-    kept, thresholds, rng = SelfImitationBuffer(Ppo(kept_wins=4)), np.zeros(1), np.random.default_rng(0)
-    assert kept.shortfall == 0
-    kept.add(one_walk([0] * 512), thresholds)
-    assert kept.shortfall == 1 and kept.draw(rng) is None
-    kept.add(one_walk([0] * 509 + [1] * 3, scouting=True), thresholds)
-    assert kept.shortfall == 1 and len(kept.draw(rng).weights) == 3
-    kept.add(one_walk([1] * 512), thresholds)  # it counts as twice the wanted wins, with a weight of a fifth
-    assert kept.shortfall == pytest.approx(1 - 0.2 * 8 / 4) and len(kept.draw(rng).weights) == 3
-    for _ in range(3):
-        kept.add(one_walk([1] * 512), thresholds)
-    assert kept.shortfall == 0 and kept.draw(rng) is None and kept.get_state()["wins"] == {}
+    kept = SelfImitationBuffer(Ppo(kept_wins=4, num_envs=1))
+    assert add(kept, []) is None
+    assert len(add(kept, [[1]] * 3, scouting=True).stages) == 3
+    assert len(add(kept, [[1]] * 10).stages) == 2  # the rate is a fifth of those ten
+    assert add(kept, [[1]] * 20) is None and kept.get_state()["wins"] == {}
 
 
-@pytest.mark.parametrize(
-    ("rewards", "outcome", "shaping", "is_a_win"),
-    [
-        ([-1, 0], RUNNING, 0, True),
-        ([-1, -1], SUCCESS, 0, True),
-        ([-1, -1], TERMINATED, 0, False),
-        ([-1, 2], RUNNING, 3, False),
-    ],
-)
-def test_a_win_is_pay_or_a_success_and_never_shaping(rewards, outcome, shaping, is_a_win):
-    kept, batch = SelfImitationBuffer(Ppo(kept_wins=4)), one_walk(rewards, [RUNNING, outcome])
-    kept.add(batch | {"shaping": np.float32([[[0], [shaping]]])}, thresholds=np.array([-1.0]))
-    assert (kept.draw(np.random.default_rng(0)) is not None) == is_a_win
+def test_a_second_win_in_an_episode_is_kept_once_the_first_is_frequent_and_only_the_steps_between_them():
+    kept = SelfImitationBuffer(Ppo(kept_wins=4, num_envs=1))
+    drawn = add(kept, [[0, 1]] * 30 + [[0, 1, 0, 0, 1]])
+    assert drawn.stages.tolist() == [1] and drawn.counted.sum() == 3
 
 
 def with_kept_wins(algorithm):
@@ -90,23 +83,24 @@ def with_kept_wins(algorithm):
     raise AssertionError("no win was kept")
 
 
-def test_the_loss_is_the_formula_over_single_steps(build):
+def test_a_step_of_self_imitation_moves_the_critic_towards_the_returns_and_leaves_the_actor(build):
     algorithm = build(**SELDOM)
-    wins, learner = with_kept_wins(algorithm), algorithm.learner
-    later = 0.25
+    wins, learner, later = with_kept_wins(algorithm), algorithm.learner, 0.25
     learner._self_imitation = SimpleNamespace(add=lambda *_: None, draw=lambda _: wins)
     targets = SimpleNamespace(estimates={"critic": SimpleNamespace(values=np.full((2, 1, 1), later, np.float32))})
-    minibatch = learner._evaluate(learner._trajectories({}, targets))
     networks, terms = learner.modules["agent_1"], []
-    for win, time in np.argwhere(wins.weights[:, 1]):
+    for win, time in np.argwhere(wins.counted[:, 1]):
         at = win, 1, time
         inputs = torch.from_numpy(networks.policy.layout([wins.observations[at][None]], 1))
-        log_prob = torch.distributions.Categorical(logits=networks.actor(inputs)[0]).logits[wins.actions[at]]
         wanted = networks.outputs_of("critic", np.float32([wins.returns[at] + later * wins.discounts[at]]))
-        error = abs(networks.critic(inputs).item() - wanted.item())
-        terms.append(-wins.weights[at] * log_prob.item() + (error**2 / 2 if error < 10 else 10 * (error - 5)))
-    found = self_imitation_loss(minibatch, learner.critic_values(minibatch))
-    assert found[1].item() == pytest.approx(np.mean(terms), rel=1e-3)
+        error = abs(networks.critic(inputs)[0, 0] - wanted.item())
+        terms.append(error**2 / 2 if error < 10 else 10 * (error - 5))
+    (expected,) = torch.autograd.grad(learner.exploration * torch.stack(terms).mean(), networks.critic.flat)
+
+    learner._step = lambda: None
+    learner._imitate(learner._trajectories({}, targets), np.array([True, True]))
+    assert expected.any() and networks.actor.flat.grad is None
+    np.testing.assert_allclose(networks.critic.flat.grad, expected, rtol=1e-3, atol=1e-4 * expected.abs().max())
 
 
 @pytest.mark.parametrize(
@@ -187,7 +181,7 @@ def test_a_bonus_inside_the_reward_would_hide_the_wins(build, tmp_path):
 
 
 @pytest.mark.learning
-def test_the_win_alone_teaches_3m_and_does_not_without_exploring_together():
-    task = ROBUST | {"env": "smac-sim/3m", "ppo.share_weights": True, "stop_at_success": 0.5}
-    assert whole_run(task | {"steps": 1.5e6})[-1]["evaluation/success_rate"] > 0.4
-    assert whole_run(task | {"steps": 4e5, "ppo.kept_wins": 0})[-1]["evaluation/success_rate"] == 0
+def test_the_win_alone_teaches_3m_from_random_starts_and_does_not_without_the_bonus():
+    task = ROBUST | {"env": "smac-sim/3m", "env_config.random_starts": True, "ppo.share_weights": True}
+    assert whole_run(task | {"steps": 1.2e6, "stop_at_success": 0.4})[-1]["evaluation/success_rate"] > 0.25
+    assert whole_run(task | {"steps": 4e5, "scheme": "none"})[-1]["evaluation/success_rate"] < 0.05

@@ -13,7 +13,6 @@ from cases import SMALL, batch_of, figures, random_batches, walk
 from novelty_envs.batched import RUNNING, SUCCESS, TIME_LIMIT
 from rllib_novelty import InputError, dry_run
 from rllib_novelty.algorithms.advantages import Values, continuing_estimate
-from rllib_novelty.algorithms.reward_history import RewardHistory
 from rllib_novelty.bonuses.estimators.entries import EntryCounts, EntryFirstVisits, SameWalk
 from rllib_novelty.bonuses.setup import EstimatorSetup
 from rllib_novelty.models.actor_critic import ValueScale
@@ -27,7 +26,7 @@ def setup_of(size, **others):
 
 def hybrid_of(setup):
     counts = EntryCounts(setup)
-    visits = SameWalk(counts, is_product=True)
+    visits, counts.prefers_new = SameWalk(counts), True
     return lambda steps: counts.score(steps) * visits.score(steps)
 
 
@@ -55,7 +54,7 @@ def test_the_sets_of_bits_equal_sets_of_features_where_they_take_many_words(size
     rng, setup = np.random.default_rng(size), setup_of(size, has_tight_bounds=True)
     observations = np.where(rng.random((9, size)) < 3 / size, rng.integers(-1, 2, (9, size)), 0)
     estimator, counts = EntryCounts(setup), Counter()
-    SameWalk(estimator, is_product=False)
+    estimator.prefers_new = True
     for path in rng.integers(9, size=(3, 8)):
         earlier, seen, expected = counts.copy(), features_of(observations[path[0]]), []
         for features in map(features_of, observations[path[1:]]):
@@ -133,23 +132,6 @@ def test_normalisation_follows_the_targets_and_leaves_the_values_unchanged():
     np.testing.assert_allclose(scale.values_of(critic(inputs).detach().numpy()), before, atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("batches", "kept"),
-    [
-        ([[0, 0, 0, 0]], 1),
-        ([[-1, -1, -1, -9]], 1),
-        ([[0, 0, 0, 1]], 0.05),
-        ([[0, 0, 0, 1], [0, 0, 0, 0], [0, 0, 0, 0]], (1 - 0.81 / 2.71) ** 4),
-    ],
-    ids=["no reward", "only costs", "a reward", "a reward two batches ago"],
-)
-def test_the_bonus_gives_way_to_a_task_that_pays(batches, kept):
-    history = RewardHistory(1)
-    for rewards in batches:
-        history.add([np.float32(rewards)], [np.float32(rewards)], [False])
-    np.testing.assert_allclose(history.bonus_shares, [kept])
-
-
 def test_the_unit_of_the_rewards_changes_nothing_but_rounding(build):
     def actors(pay, recipe="robust"):
         env = {"env": f"{odd_envs.__file__}:PaysForOnes", "env_config": {"pay": pay}}
@@ -167,29 +149,12 @@ def test_the_recipe_is_only_defaults(tmp_path):
         SMALL | {"recipe": "robust", "ppo.bonus_critic": False, "ppo.entropy_coef": 0.2}, out=tmp_path
     )
     trial = planned.config
-    assert (trial.novelty.lifelong, trial.ppo.normalise_values) == ("entry-count", True)
+    assert (trial.novelty.lifelong, trial.ppo.normalise_values) == ("feature-rarity", True)
     assert (trial.ppo.bonus_critic, trial.ppo.bonus_weight, trial.ppo.entropy_coef) == (False, None, 0.2)
     with pytest.raises(InputError, match="Set bonus_critic too"):
         dry_run(SMALL | {"ppo.bonus_weight": 1}, out=tmp_path)
     with pytest.raises(InputError, match="remembers the whole episode"):
         dry_run(SMALL | {"novelty.episodic": "entry-first-visit", "novelty.window": 5}, out=tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("batches", "has_paid"),
-    [
-        ([[0, 1, 1, 1]], True),
-        ([[0, 0, 0, 1], [1, 1, 1, 1]], True),
-        ([[-1, -1, -1, 0], [-1, 0, 0, 0]], True),  # it has learned to end the cost
-        ([[0, 0, 0, -1]], False),  # a rare fine
-        ([[1, 1, 1, 1]], False),  # it has never paid anything else
-    ],
-)
-def test_a_top_reward_on_most_steps_is_pay(batches, has_paid):
-    history = RewardHistory(1)
-    for rewards in [*batches, *[batches[-1]] * 30]:
-        history.add([np.float32(rewards)], [np.float32(rewards)], [False])
-    assert history.bonus_shares.tolist() == [0.05 if has_paid else 1]
 
 
 def test_a_critic_that_was_idle_takes_its_first_step_as_if_new(build):

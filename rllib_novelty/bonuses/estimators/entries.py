@@ -6,6 +6,7 @@ idea is near width-based search (Lipovetzky & Geffner, 2012) and CMAE's restrict
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -82,11 +83,10 @@ class EntryCounts(EntryFirstVisits):
 
 
 class SameWalk(Estimator):
-    """`entry-first-visit` beside `entry-count`, which has already walked through the batch."""
+    """An episodic estimator beside a lifelong one that has already walked through the batch, and noted `is_new`."""
 
-    def __init__(self, counts: EntryCounts, is_product: bool) -> None:
-        self._counts = counts
-        counts.prefers_new, counts.needs_old = True, not is_product
+    def __init__(self, lifelong: Any) -> None:
+        self._lifelong = lifelong
 
     def score(self, steps: Steps) -> np.ndarray:
-        return self._counts.is_new.astype(np.float32)
+        return self._lifelong.is_new.astype(np.float32)

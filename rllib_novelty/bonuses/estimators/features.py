@@ -61,11 +61,11 @@ def as_words(bits: np.ndarray) -> np.ndarray:
     return np.packbits(bits, axis=-1, bitorder="little").view(np.uint64)[..., 0].copy()
 
 
-def _pairs_of(size: int) -> np.ndarray:
+def pairs_of(size: int, most: int) -> np.ndarray:
     """[pair, 2]: all pairs of dimensions, or if those are too many, each dimension with the few that follow it."""
-    if size * (size - 1) // 2 <= MOST_PAIRS:
+    if size * (size - 1) // 2 <= most:
         return np.column_stack(np.triu_indices(size, 1))
-    dimensions, steps = np.indices((size, MOST_PAIRS // size)).reshape(2, -1)
+    dimensions, steps = np.indices((size, most // size)).reshape(2, -1)
     return np.column_stack([dimensions, (dimensions + steps + 1) % size])
 
 
@@ -74,7 +74,7 @@ class Features:
         self._scale, self.unbounded = setup.scale, list(setup.unbounded)
         self._varying = np.delete(np.arange(setup.size), list(setup.constant))
         size = len(self._varying)
-        self._pairs = pairs = _pairs_of(size)
+        self._pairs = pairs = pairs_of(size, MOST_PAIRS)
         most = int(math.sqrt(PAIR_FEATURES / max(len(pairs), 1)))
         coarse = min(max(most - (most + 1) % 2, FEWEST_BINS), FINE_BINS)  # odd, so that 0 lies within a bin
         self.fine_bins, self.coarse_bins = np.full(size, FINE_BINS), np.full(size, coarse)
@@ -93,9 +93,7 @@ class Features:
         scaled = self._scale(steps.observations)
         scaled = scaled if scaled.shape[1] == len(self._varying) else scaled.take(self._varying, axis=1)
         scaled = np.ascontiguousarray(scaled, np.float32)
-        is_met = np.zeros(len(scaled), bool)
-        is_met[steps.before[steps.valid]] = is_met[steps.after[steps.valid]] = True
-        met = np.flatnonzero(is_met)
+        met = steps.rows_met()
         fine_widened, coarse_widened = (bins.fit(scaled, met) for bins in (self._fine, self._coarse))
         if fine_widened.any() or coarse_widened.any():
             counts[np.repeat(np.append(fine_widened, coarse_widened[self._pairs].any(axis=1)), self._sizes)] = 0

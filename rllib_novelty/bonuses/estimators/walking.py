@@ -60,8 +60,8 @@ def _set_to(now: np.ndarray, places: np.ndarray, coarse: np.ndarray) -> None:
 
 
 @helper(forceinline=True)
-def _is_new(bits: np.ndarray, feature: int) -> bool:
-    """It is not, from now on."""
+def visit(bits: np.ndarray, feature: int) -> bool:
+    """Sets the feature's bit, and returns whether this is its first visit."""
     byte, bit = np.uint32(feature >> 3), np.uint8(1 << (feature & 7))
     was_new = not bits[byte] & bit
     bits[byte] |= bit
@@ -98,7 +98,7 @@ def _walk(
             if first[time, env]:  # the start counts as reached
                 alone[:], together[:] = 0, 0
                 for dimension in range(len(singles)):
-                    _is_new(alone, singles[dimension] + fine[old, dimension])
+                    visit(alone, singles[dimension] + fine[old, dimension])
                     for slot in range(windows.shape[1]):
                         place = places[dimension] + coarse[old, dimension]
                         together[place, slot] = now[windows[dimension, slot]] & partners[dimension, slot]
@@ -115,7 +115,7 @@ def _walk(
                 _flip(now, places[dimension] + coarse[old, dimension])
                 _flip(now, places[dimension] + coarse[new, dimension])
                 feature = np.uint32(singles[dimension] + fine[new, dimension])
-                is_new = _is_new(alone, feature)
+                is_new = visit(alone, feature)
                 counts[feature] += is_new
                 rarest = min(rarest, earlier[feature] if is_new else NONE)
             for dimension in changed[:num_changed]:

@@ -1,0 +1,100 @@
+"""What counts as a win, when exploring ends, and that it does no harm on tasks whose optimum is known."""
+
+import numpy as np
+import pytest
+
+import known_optima
+from cases import batch_of, figures, walk
+from novelty_envs.batched import RUNNING, SUCCESS, TERMINATED, TIME_LIMIT
+from rllib_novelty import build_algorithm
+from rllib_novelty.algorithms.reward_history import RewardHistory
+
+
+def after(*episodes, history=None, judged=False, **columns):
+    """One batch of those episodes, each of which is its rewards and how it ended."""
+    rewards = np.float32([reward for own, _ in episodes for reward in own])[None, :, None]
+    outcomes = [outcome for own, ending in episodes for outcome in [RUNNING] * (len(own) - 1) + [ending]]
+    batch = batch_of([walk(range(len(outcomes) + 1))], np.c_[outcomes], rewards=rewards, judged=np.array([judged]))
+    history = history or RewardHistory(1)
+    history.add_batch(batch | columns)
+    return history
+
+
+@pytest.mark.parametrize(
+    ("rewards", "ending", "others", "is_a_win"),
+    [
+        ([-1, -1, 0], RUNNING, {}, True),
+        ([1, 1, 1], RUNNING, {}, False),
+        ([0, 0, -1], RUNNING, {}, False),
+        ([0, 0, 0], SUCCESS, {"judged": True}, True),
+        ([-1, -1, -1], TERMINATED, {}, True),
+        ([-1, -1, -1], TERMINATED, {"judged": True}, False),
+        ([-1, -1, -9], TERMINATED, {}, False),
+        ([-1, -1, -1], TIME_LIMIT, {}, False),
+        ([0, 0, 0], TERMINATED, {}, False),
+        ([0, 0, 3], RUNNING, {"shaping": np.float32([[[0], [0], [3]]])}, False),
+    ],
+)
+def test_what_is_a_win(rewards, ending, others, is_a_win):
+    assert after((rewards, ending), **others).wins.ravel().tolist() == [False, False, is_a_win]
+
+
+def test_where_most_steps_are_rewarded_each_of_them_is_a_win():
+    assert after(([0, 1, 1], RUNNING)).wins.ravel().tolist() == [False, True, True]
+
+
+WON, LOST = ([0] * 319 + [1], TERMINATED), ([0] * 320, TIME_LIMIT)
+
+
+@pytest.mark.parametrize(
+    ("episodes", "exploration"),
+    [
+        ([LOST], 1),
+        ([WON, *[LOST] * 9], (1 - 0.1 / 0.9) * (1 - 32 / 3200)),
+        ([*[WON] * 9, LOST], 0),
+        ([(([0] * 63 + [1]) * 5, TIME_LIMIT)], 0.5),
+        ([([0, 0, 0, 1], RUNNING)], 0),
+    ],
+    ids=["no win", "a tenth succeed", "nine tenths succeed", "a win in 64 steps", "frequent wins"],
+)
+def test_exploring_ends_as_episodes_succeed_or_wins_become_frequent(episodes, exploration):
+    history = after(*episodes)
+    assert history.team_exploration == pytest.approx(exploration, abs=1e-9)
+    assert history.bonus_shares == pytest.approx([max(exploration, 0.05)])
+
+
+def test_batches_in_which_no_episode_ends_do_not_start_it_again():
+    history = after(WON)
+    for _ in range(100):
+        after(([0] * 10, RUNNING), history=history)
+    assert history.team_exploration == 0
+
+
+def test_the_success_of_an_exploration_worker_does_not_end_it():
+    history = after(WON, history=after(LOST), scouting=np.array([True]))
+    assert history.wins.any() and history.team_exploration == 1
+
+
+@pytest.mark.parametrize(("loss", "is_safe"), [(0, True), (0.4, True), (0.6, False), (50, False)])
+def test_wins_are_imitated_only_while_losses_are_a_twentieth_of_the_gains(loss, is_safe):
+    assert after(([0, 0, 0, -loss, 10], RUNNING)).is_safe_to_imitate == is_safe
+
+
+def trained(task, batches):
+    algorithm = build_algorithm({"env": f"{known_optima.__file__}:{task}", "ppo.share_weights": True})
+    rows = [row for row in figures(algorithm, batches)[-batches // 4 :] if row["episodes"]]
+    return np.mean([row["return_mean"] for row in rows]), algorithm.learner
+
+
+@pytest.mark.learning
+@pytest.mark.parametrize("task", ["Lottery", "Gamble"])
+def test_it_leaves_a_bad_bet_alone(task):
+    """Random play loses 0.53 in one, and 0.96 in the other."""
+    mean_return, _ = trained(task, 60)
+    assert mean_return > -0.05
+
+
+@pytest.mark.learning
+def test_exploring_ends_once_a_cost_for_each_step_is_ended():
+    mean_return, learner = trained("StepCost", 30)
+    assert mean_return > -7.5 and learner.exploration == 0
