@@ -61,6 +61,7 @@ SHARINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "sum": _team_sum,
     "mace": _team_sum,
 }
+PLAIN_SHARINGS = "local", "sum"  # where all agents have the same novelty, these differ only by a factor
 
 
 class BuiltIn(NamedTuple):
@@ -116,6 +117,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "ppo.kept_wins": 8,
         "ppo.shared_draws": 0.5,
         "ppo.scouts": 0.125,
+        "ppo.optimiser": "soap",
         "ppo.epochs": 2,
         "ppo.minibatches": 8,
         "ppo.lr": [[0, 1.5e-3], [10e6, 3e-4]],

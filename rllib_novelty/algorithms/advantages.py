@@ -109,7 +109,7 @@ class Advantages:
     def __call__(self, batch: Batch, values: dict[str, Values], coef: float) -> Targets:
         """`values` are by critic, and `coef` is the bonus's. Of exploration workers, only the rewards are noted."""
         ppo = self._ppo
-        if ppo.bonus_weight is not None or ppo.entropy_floor or ppo.kept_wins:
+        if ppo.bonus_weight is not None or ppo.entropy_floor or ppo.kept_wins or ppo.optimiser == "soap":
             self.history.add_batch(batch)
         batch = without_scouts(batch)
         estimates = {"critic": task_estimate(batch, values["critic"], ppo.gamma, ppo.gae_lambda)}

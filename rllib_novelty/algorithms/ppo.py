@@ -13,7 +13,7 @@ from torch import nn
 from novelty_envs.batched import Description
 from rllib_novelty.algorithms.actor_loss import ActorLoss
 from rllib_novelty.algorithms.advantages import Advantages, Targets, Values, counted
-from rllib_novelty.algorithms.learner import Learner
+from rllib_novelty.algorithms.learner import ADAM_EPSILON, Learner
 from rllib_novelty.algorithms.self_imitation import SelfImitationBuffer
 from rllib_novelty.config.schedules import value_at
 from rllib_novelty.config.schema import TrialConfig
@@ -21,10 +21,12 @@ from rllib_novelty.data.batch import Batch
 from rllib_novelty.data.minibatch import Minibatch, agent_means, inputs_of
 from rllib_novelty.data.steps import Losses, State
 from rllib_novelty.models.actor_critic import ActorCriticNetworks
+from rllib_novelty.models.soap import Soap
 from rllib_novelty.seeding import Stream, generator
 
 HUBER_DELTA = 10.0
 LARGEST_ADDED_ENTROPY_COEF = 0.3  # under `ppo.entropy_floor`, for a policy with no entropy at all
+SOAP_ACTOR_FACTOR = 2.0  # of an actor's learning rate, under SOAP
 ByName = dict[str, torch.Tensor]
 
 
@@ -47,6 +49,12 @@ def ppo_loss(minibatch: Minibatch, values: ByName, clip: float) -> tuple[ByName,
     kl, is_clipped = change - log_ratio.detach(), (change.abs() > clip).float()
     drift = {"kl": agent_means(kl, acted), "clip_fraction": agent_means(is_clipped, acted)}
     return losses, {"policy_loss": policy_loss, "entropy": entropy} | drift
+
+
+def self_imitation_loss(minibatch: Minibatch, values: torch.Tensor) -> torch.Tensor:
+    """[agent]. The first term keeps the actions that won in use. The second makes states near a win look good."""
+    by_step = -minibatch.weights * minibatch.log_probs + huber(values, minibatch.returns)
+    return agent_means(by_step, minibatch.acted)
 
 
 def huber(values: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
@@ -78,12 +86,21 @@ class PpoLearner(Learner):
         self._self_imitation = SelfImitationBuffer(config.ppo)
         self._actor_loss = ActorLoss(self) if config.ppo.extra_loss else None
 
+    def _add_optimizer(self, name: str, network: nn.Module) -> None:
+        super()._add_optimizer(name, network)
+        if self._keys.optimiser == "soap" and name in self.optimizers and not name.endswith("bonus_critic"):
+            factor = SOAP_ACTOR_FACTOR if name.endswith("actor") else 1.0
+            self.optimizers[name] = Soap(network, factor, ADAM_EPSILON, self._keys.grad_clip)
+
     def update(self, batch: Batch) -> list[Losses]:
         whole = self._on_policy(batch)
         batch = self._with_extra_rewards(batch, whole)
         values = {critic: self._predict(critic, whole) for critic in self._critics}
         targets = self._advantages(batch, values, value_at(self._coef, self._env_steps))
         epochs = self._epochs(whole, targets)
+        for optimizer in self.optimizers.values():
+            if isinstance(optimizer, Soap) and self._advantages.history.wins_are_common:
+                optimizer.start()  # before that, it would fit the noise of the few
         whole = self._with_targets(whole, batch, targets)
         self._train(whole, self._split(whole), epochs, self._trajectories(batch, targets))
 
@@ -129,13 +146,10 @@ class PpoLearner(Learner):
         return super()._extra_loss(minibatch) + (self._actor_loss(minibatch) if self._actor_loss else 0)
 
     def _imitate(self, trajectories: Minibatch, agents: np.ndarray) -> None:
-        """One step of those `agents`' critics towards the returns of rare wins.
-
-        PPO then leads the team back there.
-        """
+        """One step on the self-imitation loss of those `agents`."""
         if (learns := agents & trajectories.array("acted").any(axis=(1, 2))).any():
-            values = self.critic_values(trajectories.replace(learns={"critic": learns}))
-            losses = agent_means(huber(values, trajectories.returns), trajectories.acted)
+            trajectories = self._evaluate(trajectories.replace(learns={"actor": learns, "critic": learns}))
+            losses = self_imitation_loss(trajectories, self.critic_values(trajectories))
             (self._tensor(self.exploration * self._shares * learns) * losses).sum().backward()
             self._step()
 
@@ -233,9 +247,11 @@ class PpoLearner(Learner):
         if not (self.exploration and history.is_safe_to_imitate and (drawn := self._self_imitation.draw(rng))):
             return None
         later = targets.estimates["critic"].values.mean(axis=(1, 2))[:, None]
-        returns = np.moveaxis(drawn.returns + later * drawn.discounts, 0, 2)
+        weights, returns = (
+            np.moveaxis(own, 0, 2) for own in (drawn.weights, drawn.returns + later * drawn.discounts)
+        )
         whole = self._on_policy(drawn.as_batch(self.setup.memory_size))
-        return whole.with_columns(returns=self._as_outputs("critic", returns))
+        return whole.with_columns(weights=weights, returns=self._as_outputs("critic", returns))
 
     @property
     def exploration(self) -> float:

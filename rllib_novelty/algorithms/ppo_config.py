@@ -20,6 +20,8 @@ class Ppo(Updates, Common):
     }
 
     lr: PositiveSchedule = 7e-4  #: Adam's learning rate, or a schedule.
+    #: `adam`, or [`soap`](../methods/robust.md#the-optimiser), which takes over from Adam once wins are common.
+    optimiser: Annotated[str, one_of(("adam", "soap"))] = "adam"
     epochs: Whole = Field(10, ge=1)  #: The passes over each batch.
     minibatches: Whole = Field(1, ge=1)  #: The minibatches that a batch is shuffled into.
     gae_lambda: Real = Field(0.97, ge=0, le=1)  #: The lambda of GAE.

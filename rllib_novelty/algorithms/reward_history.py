@@ -12,7 +12,9 @@ from rllib_novelty.data.steps import State
 DECAY = 0.9  # with each batch, of the counts of wins and of successes
 # Exploring ends once this share of episodes succeeds, or this share of steps wins.
 ENOUGH_SUCCESSES, ENOUGH_WINS = 0.9, 1 / 32
+COMMON_WINS = 0.5  # in an episode
 LEAST_WEIGHT = 0.05  # the share of its weight that the bonus keeps even then
+TINY = 1e-300
 LARGEST_LOSSES = 0.05  # as a share of the gains. With more, a win may be the lucky side of a bad bet
 
 
@@ -23,7 +25,7 @@ class RewardHistory:
         self._recent = np.zeros((4, num_agents))  # decaying counts of wins, steps, successes and episodes
         self._totals = np.zeros((2, num_agents))  # how far all rewards have lain above the threshold, and below it
         self.is_silent = np.ones(num_agents, bool)  # the last batch had only the lowest reward that there has been
-        self.wins = np.zeros(0, bool)  # [agent, time, env], of the last batch
+        self.wins = np.zeros(0, np.float32)  # [agent, time, env], of the last batch: 0, or the win's size, up to 1
 
     def add_batch(self, batch: Batch) -> None:
         """Takes in the steps that each agent took part in. Shaping is no win, since it comes without the goal."""
@@ -42,10 +44,11 @@ class RewardHistory:
         else:  # the episode has ended on a win, or has ended a cost for each step
             endings = batch["endings"]
             succeeded = has_terminated & present & ((gains > 0) | (gains == 0) & (thresholds < 0))
-        self.wins = (gains > 0) | succeeded
+        largest = (self._ranges[:, 1, None, None] - thresholds).clip(min=TINY)
+        self.wins = np.where(gains > 0, (gains / largest).clip(max=1), succeeded).astype(np.float32)
 
         counted = present & ~np.asarray(batch.get("scouting", False))  # an exploration worker is not the policy
-        events = self.wins, True, succeeded, (endings != RUNNING) & (endings != ABORTED)
+        events = self.wins > 0, True, succeeded, (endings != RUNNING) & (endings != ABORTED)
         counts = [[np.count_nonzero(own) for own in event & counted] for event in events]
         self._recent = DECAY * self._recent + counts
 
@@ -76,8 +79,8 @@ class RewardHistory:
         """For each agent. It falls from 1 to 0 as episodes come to succeed, or as wins become frequent."""
         wins, steps, successes, episodes = self._recent
         shares = (
-            successes / episodes.clip(min=1e-300) / ENOUGH_SUCCESSES,
-            wins / steps.clip(min=1e-300) / ENOUGH_WINS,
+            successes / episodes.clip(min=TINY) / ENOUGH_SUCCESSES,
+            wins / steps.clip(min=TINY) / ENOUGH_WINS,
         )
         return np.prod(np.maximum(1 - np.array(shares), 0), axis=0)
 
@@ -85,6 +88,11 @@ class RewardHistory:
     def team_exploration(self) -> float:
         """The least of those, and 0 before the first batch."""
         return float(self.exploration.min()) if self._recent.any() else 0.0
+
+    @property
+    def wins_are_common(self) -> bool:
+        wins, _, _, episodes = self._recent
+        return bool(np.any((self.exploration == 0) | (wins >= COMMON_WINS * episodes) & (episodes > 0)))
 
     @property
     def is_safe_to_imitate(self) -> bool:

@@ -1,4 +1,4 @@
-"""The self-imitation buffer (after Oh et al., 2018): the critic learns many times from the steps before rare wins.
+"""The self-imitation buffer (after Oh et al., 2018): the steps that led to a rare win are kept.
 
 One update on a lucky episode would be forgotten. A win's *stage* is the number of wins before it in its episode. A
 team that has learned to win once may seldom win a second time, so each stage is rare or frequent by itself.
@@ -16,6 +16,7 @@ from rllib_novelty.data.batch import Batch
 from rllib_novelty.data.steps import State, Steps
 
 LENGTH = 64  # the most steps before a win that are kept
+WEIGHT_DECAY = 0.96  # of a step's weight, with each step that lies between it and the win
 CAPACITY = 8  # times `ppo.kept_wins`: so many of the newest trajectories are there to draw from
 RATE_DECAY = 0.8  # of the moving average of each stage's wins in a batch
 
@@ -26,7 +27,7 @@ class Trajectories(NamedTuple):
     observations: np.ndarray
     actions: np.ndarray
     first: np.ndarray  # a memory starts empty here
-    counted: np.ndarray  # false before the trajectory's start, for a dead agent, and for one whose win it was not
+    weights: np.ndarray  # 0 before the trajectory's start, for a dead agent, and for one whose win it was not
     returns: np.ndarray  # discounted, as far as the win
     discounts: np.ndarray  # of what comes after the win. 0 if that ends the agent's episode
     states: np.ndarray  # [win, time, size], with no columns unless the batch has the global state
@@ -35,7 +36,7 @@ class Trajectories(NamedTuple):
 
     def as_batch(self, memory_size: int) -> Batch:
         """With an environment for each trajectory, and the columns that a minibatch is made from."""
-        team, alive = [], np.moveaxis(self.counted, 0, 2)
+        team, alive = [], np.moveaxis(self.weights > 0, 0, 2)
         for agent in range(len(alive)):
             seen, actions, first = (array[:, agent].swapaxes(0, 1).copy() for array in self[:3])
             rows = np.arange(first.size, dtype=np.int32).reshape(first.shape)
@@ -50,7 +51,7 @@ class Trajectories(NamedTuple):
 def trajectories_to(batch: Batch, wins: np.ndarray, stages: np.ndarray, kept: tuple, gamma: float) -> Trajectories:
     """The steps that led to the wins at the times and environments that are `kept`.
 
-    They go back to the win before, or to the start of the episode or the batch. `wins` is [agent, time, env].
+    They go back to the win before, or to the start of the episode or the batch. `wins` has each agent's sizes.
     """
     times, envs = kept
     steps_left = np.arange(min(LENGTH, len(batch["outcomes"])))[::-1]
@@ -66,13 +67,13 @@ def trajectories_to(batch: Batch, wins: np.ndarray, stages: np.ndarray, kept: tu
     returns = of_each_agent(batch["rewards"]).astype(np.float32)
     for time in range(len(steps_left) - 2, -1, -1):
         returns[..., time] += gamma * returns[..., time + 1]
-    is_own, is_last = (of_each_agent(column)[..., -1:] for column in (wins, terminates(batch["endings"])))
+    sizes, is_last = (of_each_agent(column)[..., -1:] for column in (wins, terminates(batch["endings"])))
     nothing = np.zeros((*is_inside.shape, 0), np.float32)
     return Trajectories(
         observations=np.stack([steps.observations[steps.before[at]] for steps in batch["steps"]], axis=1),
         actions=np.stack([steps.actions[at] for steps in batch["steps"]], axis=1),
         first=np.stack([steps.first[at] | ~goes_on for steps in batch["steps"]], axis=1),
-        counted=is_inside[:, None] & of_each_agent(batch["alive"]) & is_own,
+        weights=sizes * np.float32(WEIGHT_DECAY**steps_left) * (is_inside[:, None] & of_each_agent(batch["alive"])),
         returns=returns,
         discounts=(gamma ** (steps_left + 1) * ~is_last).astype("f4"),
         states=batch["state"][at] if "state" in batch else nothing,
@@ -90,7 +91,7 @@ class SelfImitationBuffer:
 
     def add(self, batch: Batch, wins: np.ndarray) -> None:
         """The wins of exploration workers are kept, but do not count as the policy's."""
-        won, stages = wins.any(axis=0), np.empty(batch["outcomes"].shape, int)
+        won, stages = wins.max(axis=0) > 0, np.empty(batch["outcomes"].shape, int)
         for time, goes_on in enumerate(batch["outcomes"] == RUNNING):
             stages[time], self._stages = self._stages, (self._stages + won[time]) * goes_on
         counts = np.bincount(stages[won & ~batch["scouting"]], minlength=max(stages.max() + 1, len(self._rates)))

@@ -10,7 +10,7 @@ from novelty_envs.family import Family
 from rllib_novelty.algorithms.config import Common
 from rllib_novelty.config.keys import KEYS
 from rllib_novelty.config.sections import SECTIONS, Novelty
-from rllib_novelty.names import BY_ENTRY, BY_FEATURE, LEARNERS, METHODS, RECIPES, ROBUST_FOR_REALS
+from rllib_novelty.names import BY_ENTRY, BY_FEATURE, LEARNERS, METHODS, PLAIN_SHARINGS, RECIPES, ROBUST_FOR_REALS
 
 VECTOR = {"ppo.num_envs": 128, "ppo.rollout_length": 32}
 COEF_FACTORS = {"noveld": 0.2, "ngu": 0.002}
@@ -73,8 +73,9 @@ def _for_the_teams_bonus(env: Description, settings: Mapping[str, Any]) -> dict[
     is_ours = (
         all(_name(settings.get(key, name)) == name for key, name in defaults.items())
         and _name(settings.get("scheme", "hybrid")) in PAPERS_SCHEMES
+        and _name(settings.get("sharing", "local")) in PLAIN_SHARINGS
         and _name(settings.get("novelty.observation")) != "own"
-        and all(_is_off(settings.get(key)) for key in ("novelty.window", "novelty.normalise_rnd"))
+        and all(_is_off(settings.get(key)) for key in ("novelty.window", "novelty.normalise_rnd", "novelty.team"))
     )
     return defaults | {"novelty.observation": "state" if has_state else "team"} if is_ours else {}
 

@@ -4,9 +4,7 @@ from novelty_envs.user_code import is_reference
 from rllib_novelty.algorithms.config import COMMON_KEYS
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.config.sections import SECTIONS
-from rllib_novelty.names import KINDS, LEARNERS, METHODS
-
-PLAIN_SHARINGS = "local", "sum"
+from rllib_novelty.names import KINDS, LEARNERS, METHODS, PLAIN_SHARINGS
 
 
 def keys_of_other_learners(config: TrialConfig) -> list[str]:

@@ -16,6 +16,12 @@ NUMBER = 4  # bytes
 BUFFER = "the replay buffer"
 
 
+def novelty_size(config: "TrialConfig", env: Description) -> int:
+    """Of what an estimator sees."""
+    own = env.view_size or len(env.scale)
+    return {"own": own, "team": env.num_agents * own, "state": env.state_size}[config.novelty.observation]
+
+
 def arrays_of(config: "TrialConfig", env: Description) -> dict[str, float]:
     """The bytes of each kind at an iteration's peak. Each factor counts the copies that are held at once."""
     ppo, model, agents, steps = config.ppo, config.model, env.num_agents, config.batch_steps
@@ -25,12 +31,13 @@ def arrays_of(config: "TrialConfig", env: Description) -> dict[str, float]:
     shared_input = {"own": 0, "central": agents * len(env.scale), "state": state}[critic]
     is_qmix = config.section != "ppo" and config.updates.critic_sees == "state"
     mixed = (state or agents * len(env.scale)) + 64 * agents if is_qmix else 0
-    team_view = agents * env.row_size if config.estimators and config.novelty.observation == "team" else 0
+    seen = novelty_size(config, env) if config.estimators and config.novelty.observation != "own" else 0
+    team_view = seen * (1.5 if config.is_one_for_the_team else agents)
     gru, mingru = (ppo.recurrent and model.memory == name for name in ("gru", "mingru"))
     width = len(env.scale) + 2 * (shared_input or len(env.scale)) + 3 * model.hidden * (model.depth + 6 * gru)
     numbers = {
         "rewards, values and other columns": 56 * agents * steps,
-        "observations": 6 * agents * rows * (env.row_size + env.num_actions) + 4 * agents * steps * team_view,
+        "observations": 6 * agents * rows * (env.row_size + env.num_actions) + 4 * steps * team_view,
         "the self-imitation buffer": 2 * min(512 * ppo.kept_wins, steps) * (agents * env.row_size + state),
         "global states": 5 * steps * state + 4 * steps * mixed,
         "critics' inputs": 3.5
@@ -68,7 +75,7 @@ def longest_remembered(config: "TrialConfig", env: Description) -> int | None:
     built_in = ESTIMATORS["episodic"].get(config.estimators.get("episodic", ""))
     if not (built_in and built_in.remembers):
         return None
-    size = (env.view_size or len(env.scale)) * (env.num_agents if config.novelty.observation == "team" else 1)
+    size = novelty_size(config, env)
     room = MAX_STATE_BYTES // (NUMBER * size * config.common.num_envs * env.num_agents)
     return room if room < min(config.novelty.window or env.max_steps, env.max_steps) else None
 

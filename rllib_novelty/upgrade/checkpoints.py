@@ -24,9 +24,7 @@ def upgraded_state(state: State) -> State:
         count = len(learner["buffer"]["steps"])
         learner["buffer"] = {"priorities": np.ones(count), "total_rewards": np.zeros(count)} | learner["buffer"]
     if "rate" in (kept := learner.get("kept_wins", {})):  # up to format 4, all wins were of one stage
-        wins = dict(kept["wins"])
-        if (weights := wins.pop("weights", None)) is not None:
-            wins |= {"counted": weights > 0, "stages": np.zeros(len(weights), int)}
+        wins = kept["wins"] and kept["wins"] | {"stages": np.zeros(len(kept["wins"]["weights"]), int)}
         learner["kept_wins"] = {"rates": np.nan_to_num([kept["rate"]]), "wins": wins}
     return state | {"sampler": sampler, "learner": learner}
 

@@ -22,8 +22,13 @@ BEFORE_FORMAT_5 = {
     "env_config.benchmarl": False,
     "env_config.agent_obsk": 1,
     "ppo.sum_gradients": True,
+    "ppo.optimiser": "adam",
+    "novelty.observation": "own",
 }
-BONUS_KEYS = "novelty.lifelong", "novelty.episodic", "novelty.observation"  # by default, each agent's own
+ESTIMATOR_KEYS = (
+    "novelty.lifelong",
+    "novelty.episodic",
+)  # beside `novelty.observation: team`, they have new defaults
 ADDED_IN_FORMAT_4: dict[str, dict[str, Any]] = {  # to a task's definition, by its family
     "overcooked": {"one_kind_soups": False, "order_list": None},
     "mpe": {"continuous_actions": False},
@@ -46,7 +51,7 @@ def former_defaults(format_: int, stored: dict[str, Any]) -> dict[str, Any]:
         former |= {"env_config.backend": "package"} if _was_on_the_package(stored["env"]) else {}
     if format_ < 5:
         former |= {key: value for key, value in BEFORE_FORMAT_5.items() if stored[key] == value}
-        former |= {key: stored[key] for key in BONUS_KEYS} if stored["recipe"] != "paper" else {}
+        former |= {key: stored[key] for key in ESTIMATOR_KEYS} if stored["novelty.observation"] == "team" else {}
     return former
 
 

@@ -39,8 +39,8 @@ def test_what_is_a_win(rewards, ending, others, is_a_win):
     assert after((rewards, ending), **others).wins.ravel().tolist() == [False, False, is_a_win]
 
 
-def test_where_most_steps_are_rewarded_each_of_them_is_a_win():
-    assert after(([0, 1, 1], RUNNING)).wins.ravel().tolist() == [False, True, True]
+def test_where_most_steps_are_rewarded_each_of_them_is_a_win_of_its_own_size():
+    assert after(([0, 1, 4], RUNNING)).wins.ravel().tolist() == [0, 0.25, 1]
 
 
 WON, LOST = ([0] * 319 + [1], TERMINATED), ([0] * 320, TIME_LIMIT)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from cases import SMALL, assert_same_state, batch_of, figures, random_batches, walk, whole_run
 from novelty_envs.batched import RUNNING, TERMINATED, TIME_LIMIT
 from rllib_novelty import InputError, dry_run
+from rllib_novelty.algorithms.ppo import self_imitation_loss
 from rllib_novelty.algorithms.ppo_config import Ppo
 from rllib_novelty.algorithms.self_imitation import SelfImitationBuffer, trajectories_to
 from rllib_novelty.runs.checkpoint import pack, unpack
@@ -34,22 +35,22 @@ def test_a_lead_up_is_the_last_steps_of_its_episode(seed, length):
     (steps,), _ = random_batches(seed, np.arange(9.0)[:, None], [length], end_chance=0.03)
     ends = np.roll(steps.first, -1, axis=0) * rng.choice([TERMINATED, TIME_LIMIT], steps.first.shape)
     batch = batch_of([steps, steps], ends, rewards=rng.random((2, length, 3), np.float32))
-    time, env, won = rng.integers(length), rng.integers(3), np.zeros((2, length, 3), bool)
-    won[1, time, env] = True
+    time, env, won = rng.integers(length), rng.integers(3), np.zeros((2, length, 3), np.float32)
+    won[1, time, env] = 0.5
 
     wins = trajectories_to(batch, won, np.zeros((length, 3), int), (np.array([time]), np.array([env])), gamma)
 
     start = max(np.flatnonzero(steps.first[: time + 1, env])[-1], time - 63)
     count = time + 1 - start
-    assert not wins.counted[0, 0].any() and np.flatnonzero(wins.counted[0, 1, ::-1]).tolist() == list(range(count))
+    assert not wins.weights[0, 0].any() and not wins.weights[0, 1, :-count].any()
     assert wins.first[0, 1, -count:].tolist() == [True] + [False] * (count - 1)
     for place, step in enumerate(range(start, time + 1), -count):
         assert wins.observations[0, 1, place] == steps.observations[steps.before[step, env]]
         assert wins.actions[0, 1, place] == steps.actions[step, env]
         paid = sum(gamma ** (later - step) * batch["rewards"][1, later, env] for later in range(step, time + 1))
         later = gamma ** (time + 1 - step) * (ends[time, env] != TERMINATED)
-        found = wins.returns[0, 1, place], wins.discounts[0, 1, place]
-        np.testing.assert_allclose(found, (paid, later), rtol=1e-4)
+        found = wins.weights[0, 1, place], wins.returns[0, 1, place], wins.discounts[0, 1, place]
+        np.testing.assert_allclose(found, (0.5 * 0.96 ** (time - step), paid, later), rtol=1e-4)
 
 
 def add(kept, episodes, scouting=False):
@@ -65,14 +66,14 @@ def test_wins_are_repeated_as_far_as_the_policy_lacks_them_and_then_dropped():
     kept = SelfImitationBuffer(Ppo(kept_wins=4, num_envs=1))
     assert add(kept, []) is None
     assert len(add(kept, [[1]] * 3, scouting=True).stages) == 3
-    assert len(add(kept, [[1]] * 10).stages) == 2  # the rate is a fifth of those ten
+    assert len(add(kept, [[1]] * 11).stages) == 2  # the rate is a fifth of those eleven
     assert add(kept, [[1]] * 20) is None and kept.get_state()["wins"] == {}
 
 
 def test_a_second_win_in_an_episode_is_kept_once_the_first_is_frequent_and_only_the_steps_between_them():
     kept = SelfImitationBuffer(Ppo(kept_wins=4, num_envs=1))
     drawn = add(kept, [[0, 1]] * 30 + [[0, 1, 0, 0, 1]])
-    assert drawn.stages.tolist() == [1] and drawn.counted.sum() == 3
+    assert drawn.stages.tolist() == [1] and np.count_nonzero(drawn.weights) == 3
 
 
 def with_kept_wins(algorithm):
@@ -83,24 +84,23 @@ def with_kept_wins(algorithm):
     raise AssertionError("no win was kept")
 
 
-def test_a_step_of_self_imitation_moves_the_critic_towards_the_returns_and_leaves_the_actor(build):
+def test_the_loss_is_the_formula_over_single_steps(build):
     algorithm = build(**SELDOM)
-    wins, learner, later = with_kept_wins(algorithm), algorithm.learner, 0.25
+    wins, learner = with_kept_wins(algorithm), algorithm.learner
+    later = 0.25
     learner._self_imitation = SimpleNamespace(add=lambda *_: None, draw=lambda _: wins)
     targets = SimpleNamespace(estimates={"critic": SimpleNamespace(values=np.full((2, 1, 1), later, np.float32))})
+    minibatch = learner._evaluate(learner._trajectories({}, targets))
     networks, terms = learner.modules["agent_1"], []
-    for win, time in np.argwhere(wins.counted[:, 1]):
+    for win, time in np.argwhere(wins.weights[:, 1]):
         at = win, 1, time
         inputs = torch.from_numpy(networks.policy.layout([wins.observations[at][None]], 1))
+        log_prob = torch.distributions.Categorical(logits=networks.actor(inputs)[0]).logits[wins.actions[at]]
         wanted = networks.outputs_of("critic", np.float32([wins.returns[at] + later * wins.discounts[at]]))
-        error = abs(networks.critic(inputs)[0, 0] - wanted.item())
-        terms.append(error**2 / 2 if error < 10 else 10 * (error - 5))
-    (expected,) = torch.autograd.grad(learner.exploration * torch.stack(terms).mean(), networks.critic.flat)
-
-    learner._step = lambda: None
-    learner._imitate(learner._trajectories({}, targets), np.array([True, True]))
-    assert expected.any() and networks.actor.flat.grad is None
-    np.testing.assert_allclose(networks.critic.flat.grad, expected, rtol=1e-3, atol=1e-4 * expected.abs().max())
+        error = abs(networks.critic(inputs).item() - wanted.item())
+        terms.append(-wins.weights[at] * log_prob.item() + (error**2 / 2 if error < 10 else 10 * (error - 5)))
+    found = self_imitation_loss(minibatch, learner.critic_values(minibatch))
+    assert found[1].item() == pytest.approx(np.mean(terms), rel=1e-3)
 
 
 @pytest.mark.parametrize(

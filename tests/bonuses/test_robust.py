@@ -134,7 +134,11 @@ def test_normalisation_follows_the_targets_and_leaves_the_values_unchanged():
 
 def test_the_unit_of_the_rewards_changes_nothing_but_rounding(build):
     def actors(pay, recipe="robust"):
-        env = {"env": f"{odd_envs.__file__}:PaysForOnes", "env_config": {"pay": pay}}
+        env = {
+            "env": f"{odd_envs.__file__}:PaysForOnes",
+            "env_config": {"pay": pay},
+            "ppo.optimiser": "adam",
+        }  # SOAP amplifies rounding
         figures(algorithm := build(**env, recipe=recipe), 4)
         weights = algorithm.get_weights()["agent_0"]
         return np.concatenate([own.ravel() for name, own in weights.items() if name.startswith("actor")])

@@ -12,6 +12,7 @@ import odd_envs
 from cases import ROOT, SMALL, figures, train_once
 from rllib_novelty import InputError, dry_run
 
+OWN = {"novelty.observation": "own", "novelty.lifelong": "entry-count", "novelty.episodic": "entry-first-visit"}
 DRAWING_ALONE = {"ppo.shared_draws": 0, "ppo.scouts": 0}
 TIMER = f"{odd_envs.__file__}:Timer"
 
@@ -34,8 +35,9 @@ def test_only_the_papers_tasks_have_its_recipe(env, recipe):
 @pytest.mark.parametrize(
     ("key", "value", "gives_way"),
     [
-        ("novelty.window", 5, {"novelty.episodic": "distance"}),
-        ("novelty.normalise_rnd", True, {"novelty.lifelong": "rnd"}),
+        ("novelty.window", 5, OWN | {"novelty.episodic": "distance"}),
+        ("novelty.normalise_rnd", True, OWN | {"novelty.lifelong": "rnd"}),
+        ("sharing", "mace", OWN),
         ("ppo.bonus_critic", False, {"ppo.bonus_weight": None, "ppo.kept_wins": 0} | DRAWING_ALONE),
         ("ppo.kept_wins", 0, DRAWING_ALONE),
     ],

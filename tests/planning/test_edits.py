@@ -20,7 +20,7 @@ from rllib_novelty.analysis.statistics.aggregates import scale_of
 from rllib_novelty.config.identity import identity_of
 from stored_runs import finish, planned
 
-FORMAT_4 = {"ppo.sum_gradients": True}
+FORMAT_4 = {"ppo.sum_gradients": True, "ppo.optimiser": "adam", "novelty.observation": "own"}
 FORMAT_3 = FORMAT_4 | {"ppo.kept_wins": 0}
 FORMAT_2 = FORMAT_3 | {
     "ppo.minibatches": 1,

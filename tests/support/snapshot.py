@@ -64,6 +64,13 @@ BY_DEFAULT = {
 }
 CASES |= {name: keys | {"ppo.num_envs": 8, "ppo.rollout_length": 25} for name, keys in BY_DEFAULT.items()}
 CASES |= {name: keys | {"ppo.sum_gradients": True} for name, keys in CASES.items() if "ppo.share_weights" in keys}
+# SOAP amplifies rounding, so its numbers would hold on one kind of processor only.
+OF_PPO = [name for name in CASES if not name.startswith(("PQN", "Q", "CDS", "MAVEN"))]
+CASES |= {name: CASES[name] | {"ppo.optimiser": "adam"} for name in OF_PPO}
+CASES |= {
+    f"{name}, own novelty": CASES[name] | {"novelty.observation": "own"}
+    for name in ("grid, robust", "kitchen, robust")
+}
 ITERATIONS = 3
 
 

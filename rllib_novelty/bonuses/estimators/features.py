@@ -61,11 +61,11 @@ def as_words(bits: np.ndarray) -> np.ndarray:
     return np.packbits(bits, axis=-1, bitorder="little").view(np.uint64)[..., 0].copy()
 
 
-def pairs_of(size: int, most: int) -> np.ndarray:
+def _pairs_of(size: int) -> np.ndarray:
     """[pair, 2]: all pairs of dimensions, or if those are too many, each dimension with the few that follow it."""
-    if size * (size - 1) // 2 <= most:
+    if size * (size - 1) // 2 <= MOST_PAIRS:
         return np.column_stack(np.triu_indices(size, 1))
-    dimensions, steps = np.indices((size, most // size)).reshape(2, -1)
+    dimensions, steps = np.indices((size, MOST_PAIRS // size)).reshape(2, -1)
     return np.column_stack([dimensions, (dimensions + steps + 1) % size])
 
 
@@ -74,7 +74,7 @@ class Features:
         self._scale, self.unbounded = setup.scale, list(setup.unbounded)
         self._varying = np.delete(np.arange(setup.size), list(setup.constant))
         size = len(self._varying)
-        self._pairs = pairs = pairs_of(size, MOST_PAIRS)
+        self._pairs = pairs = _pairs_of(size)
         most = int(math.sqrt(PAIR_FEATURES / max(len(pairs), 1)))
         coarse = min(max(most - (most + 1) % 2, FEWEST_BINS), FINE_BINS)  # odd, so that 0 lies within a bin
         self.fine_bins, self.coarse_bins = np.full(size, FINE_BINS), np.full(size, coarse)

@@ -10,12 +10,12 @@ import numpy as np
 
 from novelty_envs.compiling import compiled
 from rllib_novelty.bonuses.estimators.bins import ObservedBins
-from rllib_novelty.bonuses.estimators.features import pairs_of
 from rllib_novelty.bonuses.estimators.walking import visit
 from rllib_novelty.bonuses.setup import EstimatorSetup
 from rllib_novelty.data.steps import Estimator, State, Steps
 
-BINS, MOST_PAIRS = 32, 64
+BINS = 32
+MOST_PAIRED = 11  # dimensions. A larger observation has no pairs
 TINY = 1e-30
 MEMORY = 1e6  # steps, over which the counts fall to 1 / e
 LEAST_EARNED = 0.1  # added to what a projection earns in an episode, so that one which never changes stays bounded
@@ -30,7 +30,8 @@ class FeatureNovelty(Estimator):
 
     def __init__(self, setup: EstimatorSetup, by_rarity: bool, first_only: bool) -> None:
         self._by_rarity, self._first_only = by_rarity, first_only
-        self._bins, self._pairs = ObservedBins(np.full(setup.size, BINS)), pairs_of(setup.size, MOST_PAIRS)
+        self._bins = ObservedBins(np.full(setup.size, BINS))
+        self._pairs = np.column_stack(np.triu_indices(setup.size if setup.size <= MOST_PAIRED else 0, 1))
         counts = [setup.size, len(self._pairs)]
         self._sizes = np.repeat([BINS, BINS**2], counts)  # [projection]: the number of its features
         self._offsets = (np.cumsum(self._sizes) - self._sizes).astype(np.int32)
