@@ -81,8 +81,8 @@ def continuous_table(runs: list[Run]) -> pd.DataFrame:
 def parts_table() -> pd.DataFrame:
     """From the log of parts.py."""
     runs = pd.DataFrame(map(json.loads, (HERE / "parts.jsonl").read_text(encoding="utf-8").splitlines()))
-    cells = runs.groupby(["control", "task"], sort=False)["return"].agg(lambda own: ", ".join(map(_shown, own)))
-    return cells.unstack(sort=False).rename_axis(index="With", columns=None).reset_index()
+    cells = runs.groupby(["control", "task"], sort=False)["score"].agg(lambda own: ", ".join(map(_shown, own)))
+    return cells.unstack(sort=False).fillna("").rename_axis(index="With", columns=None).reset_index()
 
 
 def draw(robust: list[Run], plain: list[Run], path: Path, columns: int) -> None:

@@ -1,4 +1,4 @@
-"""The robust recipe without each of its ways to explore, and with each agent's actions numbered differently.
+"""The robust recipe under each scheme, without each of its parts, and with renumbered actions.
 
     python results/parts.py
 
@@ -13,23 +13,29 @@ from unittest import mock
 import numpy as np
 
 import rllib_novelty
+from rllib_novelty.algorithms.self_imitation import SelfImitationBuffer
 from rllib_novelty.sampling.sampler import Sampler
 
 LOG = Path(__file__).with_name("parts.jsonl")
-SEEDS = 0, 1, 2
+SEEDS = 110, 111
 TASKS = {
-    "Foraging 4s-11x11": {"env": "Foraging-4s-11x11-3p-2f-coop-v3", "steps": 1.2e6},
-    "Simulated 3m": {"env": "smac-sim/3m", "steps": 6e5},
+    "8m": {"env": "smac-sim/8m", "steps": 1e6},
+    "2s3z": {"env": "smax/2s3z", "env_config.reward": "win", "steps": 1.5e6},
+    "NarrowCounter": {"env": "overcooked/narrow-counter", "steps": 2e6},
+    "Pass": {"env": "grid/pass", "steps": 3e6},
+    "Foraging": {"env": "Foraging-2s-9x9-3p-2f-coop-v3", "ppo.recurrent": True, "steps": 6e5},
 }
-RENUMBERED = "renumbered"
-CONTROLS = {
-    "all of it": {},
-    "no bonus": {"scheme": "none"},
-    "no scouts": {"ppo.scouts": 0},
-    "no shared draws": {"ppo.shared_draws": 0},
-    "nothing learned from kept wins": {},
-    RENUMBERED: {},
-    f"{RENUMBERED}, no shared draws": {"ppo.shared_draws": 0},
+OF_THE_PAPER = "8m", "2s3z", "NarrowCounter"
+CONTROLS = {  # each one's keys, and its tasks
+    "hybrid": ({}, TASKS),
+    **{scheme: ({"scheme": scheme}, OF_THE_PAPER) for scheme in ("lifelong", "episodic", "additive")},
+    "no balance": ({}, ("8m", "2s3z")),
+    "no pairs": ({}, ("Pass",)),
+    "no self-imitation": ({}, ("2s3z", "Foraging")),
+    "no exploration workers": ({"ppo.scouts": 0}, ("Foraging",)),
+    "no correlated sampling": ({"ppo.shared_draws": 0}, ("Foraging",)),
+    "no entropy floor": ({"ppo.entropy_floor": 0}, ("NarrowCounter", "Foraging")),
+    "renumbered actions": ({}, ("8m", "Foraging")),
 }
 
 
@@ -74,29 +80,31 @@ def renumbering(seed):
 
 
 def changed_code(control, seed):
-    if control.startswith(RENUMBERED):
-        return renumbering(seed)
-    if control == "nothing learned from kept wins":
-        return mock.patch("rllib_novelty.algorithms.self_imitation.SelfImitationBuffer.draw", return_value=None)
-    return contextlib.nullcontext()
+    rarity = "rllib_novelty.bonuses.estimators.rarity"
+    return {
+        "renumbered actions": renumbering(seed),
+        "no balance": mock.patch(f"{rarity}.LEAST_EARNED", 1e6),  # beside which nothing that is earned counts
+        "no pairs": mock.patch(f"{rarity}.MOST_PAIRED", 0),
+        "no self-imitation": mock.patch.object(SelfImitationBuffer, "draw", return_value=None),
+    }.get(control, contextlib.nullcontext())
 
 
-def final_return(task, control, seed):
-    settings = {"recipe": "robust", "ppo.share_weights": True, "seed": seed} | TASKS[task] | CONTROLS[control]
+def run(task, control, seed):
+    """The score is the finished policies' share of successes, or on foraging their return."""
+    shared = {"recipe": "robust", "ppo.share_weights": True, "evaluation.episodes": 200, "seed": seed}
     with changed_code(control, seed):
-        algorithm = rllib_novelty.build_algorithm(settings)
+        algorithm = rllib_novelty.build_algorithm(shared | TASKS[task] | CONTROLS[control][0])
         while not algorithm.finished:
             figures = algorithm.train()["figures"]
-    return figures["evaluation/return_mean"]
+    score = figures["evaluation/return_mean" if task == "Foraging" else "evaluation/success_rate"]
+    with LOG.open("a", encoding="utf-8") as log:
+        print(json.dumps({"task": task, "control": control, "seed": seed, "score": round(score, 3)}), file=log)
 
 
 if __name__ == "__main__":
     done = [json.loads(line) for line in LOG.read_text(encoding="utf-8").splitlines()] if LOG.exists() else []
-    for task in TASKS:
-        for control in CONTROLS:
-            for seed in SEEDS:
-                run = {"task": task, "control": control, "seed": seed}
-                if not any(run.items() <= earlier.items() for earlier in done):
-                    line = json.dumps(run | {"return": round(final_return(task, control, seed), 3)})
-                    with LOG.open("a", encoding="utf-8") as log:
-                        print(line, file=log)
+    for seed in SEEDS:
+        for control, (_, tasks) in CONTROLS.items():
+            for task in tasks:
+                if not any((task, control, seed) == (own["task"], own["control"], own["seed"]) for own in done):
+                    run(task, control, seed)

@@ -28,6 +28,7 @@ PAGES = (
     HERE.parent / "README.md",
     HERE.parent / "docs/results.md",
     HERE.parent / "docs/methods/published.md",
+    HERE.parent / "docs/methods/robust.md",
     HERE / "README.md",
 )
 PICTURES = HERE.parent / "docs/pictures"

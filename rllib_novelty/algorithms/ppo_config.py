@@ -30,8 +30,8 @@ class Ppo(Updates, Common):
     #: [A floor under the entropy](../methods/robust.md#a-floor-under-the-entropy), as a share of a uniform
     #: policy's.
     entropy_floor: Real = Field(0.0, ge=0, lt=1)
-    #: The wins in a batch below which they count as [rare](../methods/robust.md#while-wins-are-rare). 0 switches
-    #: that off.
+    #: The wins in a batch below which they are [kept and imitated](../methods/robust.md#while-wins-are-rare). 0
+    #: also switches the next two keys off.
     kept_wins: Whole = Field(0, ge=0, le=1000)
     #: While wins are rare: the largest share of steps on which the agents' actions are sampled with one random
     #: number.

@@ -25,7 +25,7 @@ class LimitBonus(ConnectorV2):
     """Keeps the bonus from swamping the task's reward, with which it shares stock PPO's one critic.
 
     After the task's first reward, all the bonus to come is worth at most a share of the range of the task's
-    rewards. Like the robust recipe's weight, that share decays as rewards become frequent.
+    rewards. Like the robust recipe's weight, that share decays as the task is learned.
     """
 
     def __init__(self, num_agents: int, gamma: float) -> None:

@@ -25,6 +25,10 @@ def upgraded_state(state: State) -> State:
         learner["buffer"] = {"priorities": np.ones(count), "total_rewards": np.zeros(count)} | learner["buffer"]
     if "rate" in (kept := learner.get("kept_wins", {})):  # up to format 4, all wins were of one stage
         wins = kept["wins"] and kept["wins"] | {"stages": np.zeros(len(kept["wins"]["weights"]), int)}
+        # Exploring went by that rate, and ended at 8. These counts say the same, until a batch outweighs them.
+        wins_in_32_steps = np.nan_to_num(kept["rate"] / 8, nan=1)
+        recent = np.outer([wins_in_32_steps, 32, 0, 0], np.ones(len(learner["advantages"]["start_values"])))
+        learner["advantages"] = learner["advantages"] | {"recent": recent}
         learner["kept_wins"] = {"rates": np.nan_to_num([kept["rate"]]), "wins": wins}
     return state | {"sampler": sampler, "learner": learner}
 

@@ -111,6 +111,7 @@ def test_a_team_critic_has_a_head_for_each_agent_and_trains_alike_on_either_path
         "env_config.reward": "shaped",
         "ppo.critic": "state",
         "ppo.share_weights": True,
+        "ppo.optimiser": "adam",  # SOAP amplifies rounding
     }
     with without_fast("all"):
         plain = figures(build(**settings | keys), 2)

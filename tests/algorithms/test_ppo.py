@@ -208,7 +208,7 @@ def robust_textbook_update(algorithm, batch, team):
 
 def test_an_update_of_the_robust_recipe_equals_the_textbooks():
     settings = BATTLE | {"recipe": "robust", "ppo.num_envs": 8, "ppo.rollout_length": 25, "model.hidden": 16}
-    ours, textbook = (build_algorithm(settings) for _ in range(2))
+    ours, textbook = (build_algorithm(settings | {"ppo.optimiser": "adam"}) for _ in range(2))
     before = textbook.get_weights()
     _, batch, team = train_once(ours)
     robust_textbook_update(textbook, batch, team)

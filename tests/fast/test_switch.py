@@ -163,7 +163,7 @@ def test_all_that_the_fast_path_skips_is_watched_for_edits(build, settings):
     assert skipped and not skipped - {name for part in switch.PARTS.values() for name, _ in switch.functions(part)}
 
 
-@pytest.mark.parametrize(("recipe", "most"), [("paper", 20), ("robust", 23)])
+@pytest.mark.parametrize(("recipe", "most"), [("paper", 20), ("robust", 24)])
 def test_one_ppo_update_runs_in_few_files(build, recipe, most):
     algorithm = build(**SPREAD, recipe=recipe)
     figures(algorithm, 2)

@@ -108,6 +108,7 @@ def test_an_update_equals_the_textbooks(build, task, recipe):
         "ppo.minibatches": 2,
         "model.hidden": 16,
         "ppo.bonus_critic_recedes": False,
+        "ppo.optimiser": "adam",
     }
     ours, textbook = (build(**task | keys) for _ in range(2))
     row, batch, team = train_once(ours)

@@ -52,7 +52,7 @@ def counts_without_cells(case):
 
 
 def has_a_window_by_entry(case):
-    return case["novelty.episodic"] == "entry-first-visit" and case["novelty.window"]
+    return case["novelty.episodic"] in ("entry-first-visit", "feature-first-visit") and case["novelty.window"]
 
 
 def is_refused_for_its_learner(case):
