@@ -57,7 +57,9 @@ def test_it_equals_a_plain_twin(by_rarity, first_only, seed, size):
                     features_of(observations[after]),
                     [features_of(observations[row]) for row in before],
                 )
-                reached.update([*features.difference(*earlier), *(earlier[0] if len(before) == 1 else ())])
+                reached.update(
+                    [*features.difference(*earlier), *(earlier[0] if len(before) == 1 and not first_only else ())]
+                )
                 sums.append(features.difference(*earlier) if first_only else features)
                 credited.update(sums[-1])
             worths = {key: max(math.log(episodes / reached[key]), 0) if by_rarity else 1 for key in credited}

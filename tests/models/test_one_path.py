@@ -106,6 +106,7 @@ PRICES = [
 @pytest.mark.parametrize("task", PRICES, ids=str)
 def test_a_price_is_learned_in_any_units_and_not_from_raw_actions(task):
     keys = {"env": TASKS + "Price", "env_config": task, "scheme": "none", "steps": 150_000, "ppo.rollout_length": 4}
+    keys["ppo.optimiser"] = "adam"  # on so small a batch, SOAP would take most of the time
     assert whole_run(keys)[-1]["evaluation/greedy_return_mean"] > -0.05
     if task == {"low": 1e4, "high": 9e4, "best": 3e4}:
         assert whole_run(keys | {"adapter.raw_actions": True})[-1]["evaluation/greedy_return_mean"] < -0.5

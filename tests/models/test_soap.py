@@ -28,9 +28,10 @@ def test_it_equals_a_plain_twin(columns):
         layer.weight.grad = torch.tensor(gradient, dtype=torch.float32)
         assert optimiser.step(0.01) == pytest.approx(np.linalg.norm(gradient), rel=1e-5)
         gradient *= min(3 / np.linalg.norm(gradient), 1)
-        rows, others = 0.99 * rows + gradient @ gradient.T, 0.99 * others + gradient.T @ gradient
+        rows, others = rows + gradient @ gradient.T, others + gradient.T @ gradient
         if step in (1, 21, 41):
             left, right = np.linalg.eigh(rows)[1], np.linalg.eigh(others)[1] if columns == 4 else np.eye(columns)
+            rows, others = 0.99**20 * rows, 0.99**20 * others
         mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * (left.T @ gradient @ right) ** 2
         scaled = left.T @ mean @ right / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-5)
         weights -= 0.02 * left @ scaled @ right.T

@@ -49,11 +49,12 @@ class FeatureNovelty(Estimator):
         for counts in (self._episodes, self._reached, self._credited):
             counts *= math.exp(-steps.valid.size / MEMORY)
         self._episodes += np.count_nonzero(steps.first & steps.valid)
+        is_step = at >= 0
+        self.is_new = np.bincount(at[is_step], minlength=steps.valid.size).reshape(steps.valid.shape) > 0
+        if self._first_only:  # a start earns nothing, and so does not make its features less rare
+            found, at = found[is_step], at[is_step]
         np.add.at(self._reached, found, 1.0)
-        self.is_new = np.bincount(at + 1, minlength=steps.valid.size + 1)[1:].reshape(steps.valid.shape) > 0
-        if self._first_only:
-            found, at = found[at >= 0], at[at >= 0]
-        else:
+        if not self._first_only:
             found, at = (
                 features[steps.after[steps.valid]].ravel(),
                 np.flatnonzero(steps.valid).repeat(len(self._sizes)),
