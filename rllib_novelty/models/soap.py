@@ -94,7 +94,7 @@ class Soap(Adam):
             flat, start, weights.grad = gradient * min(self._max_norm / (norm + 1e-6), 1.0), 0, None
             for matrix in matrices:
                 part = flat[start : (start := start + matrix.mean.size)].reshape(matrix.mean.shape)
-                part[:] = matrix.direction(part, renews_bases, self._epsilon * unbias)
+                part[:] = matrix.direction(part, renews_bases and math.isfinite(norm), self._epsilon * unbias)
             weights.detach().sub_(torch.from_numpy(flat).view(weights.shape).to(weights.device), alpha=rate)
         return norm
 

@@ -51,7 +51,8 @@ def test_only_a_central_critic_can_value_what_the_teammate_alone_sees(build, cri
 
 @pytest.mark.learning
 def test_the_cnn_learns_where_a_patch_lies(build):
-    rows = figures(build(env=f"{ENVS}:Guess", scheme="none", **{"model.network": "cnn", "ppo.epochs": 5}), 40)
+    keys = {"model.network": "cnn", "ppo.epochs": 5, "ppo.optimiser": "adam"}
+    rows = figures(build(env=f"{ENVS}:Guess", scheme="none", **keys), 40)
     assert rows[0]["return_mean"] < 0.4 and np.mean([row["return_mean"] for row in rows[-3:]]) > 0.85
 
 

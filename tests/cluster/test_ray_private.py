@@ -33,6 +33,8 @@ def private_names(path):
     nodes, own = list(ast.walk(ast.parse(path.read_text()))), defined_in(path)
     if path.parent.name in ("algorithms", "fast"):  # which use what the learners inherit, and import no Ray
         own = own.union(*map(defined_in, ROOT.glob("rllib_novelty/algorithms/*.py")))
+    if path.name == "soap.py":  # likewise for Adam
+        own |= defined_in(path.with_name("adam.py"))
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom) and re.search(
             r"\bray\b.*[. ]_|unittest", ast.unparse(node)

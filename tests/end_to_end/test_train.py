@@ -137,6 +137,8 @@ def test_a_stored_run_opens_and_goes_on(stored, tmp_path):
         assert len(run.metrics) == last_state(out / run.name)["batches"] == 5
         if (out / "resumed.json").exists():  # what the release that stored it made of the same iterations
             expected = json.loads((out / "resumed.json").read_text())[run.name]
+            if "agent_0/bonus_value_loss" in expected:  # these two follow the bonus's decay, which has changed
+                del expected["agent_0/bonus_value_loss"], expected["agent_0/grad_norm"]
             assert run.metrics.iloc[-1][list(expected)].to_dict() == pytest.approx(expected, rel=5e-3, abs=1e-4)
 
 
