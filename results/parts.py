@@ -17,7 +17,7 @@ from rllib_novelty.algorithms.self_imitation import SelfImitationBuffer
 from rllib_novelty.sampling.sampler import Sampler
 
 LOG = Path(__file__).with_name("parts.jsonl")
-SEEDS = 110, 111
+SEEDS = (110,)
 TASKS = {
     "8m": {"env": "smac-sim/8m", "steps": 1e6},
     "2s3z": {"env": "smax/2s3z", "env_config.reward": "win", "steps": 1.5e6},

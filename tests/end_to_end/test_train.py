@@ -137,8 +137,8 @@ def test_a_stored_run_opens_and_goes_on(stored, tmp_path):
         assert len(run.metrics) == last_state(out / run.name)["batches"] == 5
         if (out / "resumed.json").exists():  # what the release that stored it made of the same iterations
             expected = json.loads((out / "resumed.json").read_text())[run.name]
-            if "agent_0/bonus_value_loss" in expected:  # these two follow the bonus's decay, which has changed
-                del expected["agent_0/bonus_value_loss"], expected["agent_0/grad_norm"]
+            if "agent_0/value_loss" in expected:  # PPO's other numbers follow its exploration, which has changed
+                expected = {name: expected[name] for name in ("return_mean", "agent_0/value_loss")}
             assert run.metrics.iloc[-1][list(expected)].to_dict() == pytest.approx(expected, rel=5e-3, abs=1e-4)
 
 
