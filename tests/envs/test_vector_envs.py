@@ -68,7 +68,7 @@ def test_a_reset_is_no_step(build, mode, hidden, lengths):
 
 def test_the_example_gives_the_run_of_its_pettingzoo_twin_and_has_a_state(build):
     vector, twin = (
-        build(env=f"{ROOT}/examples/{file}.py:Ladders", env_config={"rungs": 4})
+        build(env=f"{ROOT}/examples/{file}.py:Ladders", env_config={"rungs": 4}, **{"novelty.observation": "team"})
         for file in ("own_vector_env", "own_env")
     )
     np.testing.assert_equal(rows := figures(vector, 4), figures(twin, 4))
