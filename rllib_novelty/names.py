@@ -99,6 +99,7 @@ ESTIMATORS = {
 # what one agent sees.
 BY_FEATURE = {"lifelong": "feature-rarity", "episodic": "feature-first-visit"}
 BY_ENTRY = {"lifelong": "entry-count", "episodic": "entry-first-visit"}
+WITHOUT_A_WINDOW = BY_FEATURE["episodic"], BY_ENTRY["episodic"]  # they keep features, and no observations
 
 # A recipe is a set of defaults, which any key overrides.
 RECIPES: dict[str, dict[str, Any]] = {

@@ -10,7 +10,15 @@ from novelty_envs.family import Family
 from rllib_novelty.algorithms.config import Common
 from rllib_novelty.config.keys import KEYS
 from rllib_novelty.config.sections import SECTIONS, Novelty
-from rllib_novelty.names import BY_ENTRY, BY_FEATURE, LEARNERS, METHODS, PLAIN_SHARINGS, RECIPES, ROBUST_FOR_REALS
+from rllib_novelty.names import (
+    BY_FEATURE,
+    LEARNERS,
+    METHODS,
+    PLAIN_SHARINGS,
+    RECIPES,
+    ROBUST_FOR_REALS,
+    WITHOUT_A_WINDOW,
+)
 
 VECTOR = {"ppo.num_envs": 128, "ppo.rollout_length": 32}
 COEF_FACTORS = {"noveld": 0.2, "ngu": 0.002}
@@ -146,11 +154,8 @@ def defaults_for(family: Family, env: Description, settings: Mapping[str, Any]) 
     defaults |= _of_the_method({**defaults, **settings, "recipe": recipe}, env)
     if len(env.scale) > LARGE_OBSERVATION:
         defaults |= _for_large_observations(env)
-        if settings.get("novelty.episodic", defaults["novelty.episodic"]) in (
-            BY_ENTRY["episodic"],
-            BY_FEATURE["episodic"],
-        ):
-            del defaults["novelty.window"]  # it keeps no observations
+        if settings.get("novelty.episodic", defaults["novelty.episodic"]) in WITHOUT_A_WINDOW:
+            del defaults["novelty.window"]
     if len(env.shape) == 3:
         defaults["model.channels"] = env.channels or _channels(env.shape)
     return defaults | _minibatches_that_fit(defaults, settings) | {"recipe": recipe}

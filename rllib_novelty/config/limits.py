@@ -9,7 +9,7 @@ from novelty_envs.batched import Description
 from novelty_envs.documents import InputError
 from rllib_novelty.config import memory
 from rllib_novelty.config.fields import UnfitError
-from rllib_novelty.names import BY_ENTRY, BY_FEATURE, ESTIMATORS
+from rllib_novelty.names import ESTIMATORS, WITHOUT_A_WINDOW
 
 if TYPE_CHECKING:
     from rllib_novelty.config.schema import Bonus, TrialConfig
@@ -28,11 +28,9 @@ def check_bonus(bonus: "Bonus", env: Description, name: str) -> None:
                 f"novelty.{kind}: {estimator} counts cells, and {name} has continuous observations. "
                 f"Use {instead}{countable}"
             )
-    episodic, sees_state = (
-        bonus.estimators.get("episodic"),
-        bonus.estimators and bonus.novelty.observation == "state",
-    )
-    if episodic in (BY_ENTRY["episodic"], BY_FEATURE["episodic"]) and bonus.novelty.window:
+    episodic = bonus.estimators.get("episodic")
+    sees_state = bonus.estimators and bonus.novelty.observation == "state"
+    if episodic in WITHOUT_A_WINDOW and bonus.novelty.window:
         raise InputError(f"novelty.window: {episodic} remembers the whole episode. Leave the window out")
     if sees_state and not env.state_size:
         raise InputError(f"novelty.observation: {name} has no global state. Give it a `state()`, or use `team`")

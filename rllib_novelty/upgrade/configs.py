@@ -25,10 +25,8 @@ BEFORE_FORMAT_5 = {
     "ppo.optimiser": "adam",
     "novelty.observation": "own",
 }
-ESTIMATOR_KEYS = (
-    "novelty.lifelong",
-    "novelty.episodic",
-)  # beside `novelty.observation: team`, they have new defaults
+# Beside `novelty.observation: team`, these have new defaults.
+ESTIMATOR_KEYS = "novelty.lifelong", "novelty.episodic"
 ADDED_IN_FORMAT_4: dict[str, dict[str, Any]] = {  # to a task's definition, by its family
     "overcooked": {"one_kind_soups": False, "order_list": None},
     "mpe": {"continuous_actions": False},
