@@ -6,7 +6,7 @@ Ours has `robust`, and so a second critic, and theirs no bonus. Compiling is not
 under its floor. Each peer needs its repository and a Python of its own. The docs' figures are from these:
 
     instadeepai/Mava at 57c8e64: jumanji 1.1.0, jax 0.4.30, flax 0.8.5, optax 0.2.3, chex 0.1.86, distrax 0.1.5,
-        numpy 1.26.4, scipy 1.12.0, tensorflow-probability 0.24.0, hydra-core, requests,
+        numpy 1.26.4, scipy 1.12.0, tensorflow-probability 0.24.0, hydra-core, requests, colorama,
         tqdm, setuptools under 80
     FLAIROx/JaxMARL at c793d09: jaxmarl 0.2.0, jax 0.10.2, flax 0.12.8, optax 0.2.9, distrax 0.1.9, chex 0.1.92,
         hydra-core

@@ -39,7 +39,7 @@ def slim(metrics: pd.DataFrame) -> pd.DataFrame:
             np.floor(metrics[["success_rate"]] * 1e4) / 1e4,  # down, so that no rate is lifted to 90%
             _digits(metrics[["return_mean"]], 4),
             metrics[["seconds"]].round(),
-            _digits(metrics.filter(regex="^evaluation/"), 4),
+            _digits(metrics.filter(regex="^(evaluation|untrained)/"), 4),
             metrics.filter(regex="first_(success|hit)$"),
             _digits(metrics.filter(like="hit_rate"), 2),
             _digits(metrics.filter(regex="/(frontier|bottleneck_visits)$"), 3),
@@ -49,20 +49,23 @@ def slim(metrics: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _files(run: Run, with_maps: bool) -> dict[str, bytes]:
-    table = slim(run.metrics).to_csv(index=False, float_format="%.10g", lineterminator="\n")
+def _files(run: Run, with_maps: bool, columns: str) -> dict[str, bytes]:
+    table = slim(run.metrics).filter(regex=columns).to_csv(index=False, float_format="%.10g", lineterminator="\n")
     maps = visits.files(run.folder) if with_maps else {}
     kept = [run.folder / record.FILE, *(maps[edge] for edge in (window_edges(maps) if maps else ()) if edge)]
     return {METRICS: table.encode()} | {path.name: path.read_bytes() for path in kept}
 
 
-def pack(folder: Path, archive: Path) -> None:
+def pack(folder: Path, archive: Path, columns: str = ".") -> None:
+    """`columns` is a pattern for those of the metrics that are kept."""
     runs = {run.name: run for run in find_runs([folder])}.values()  # one trial may stand for several points
     lowest = min(run.config.seed for run in runs)
     with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:xz") as tar:
         files = {path.name: path.read_bytes() for path in folder.glob(manifest.FILE)}
         for run in runs:
-            files |= {f"{run.name}/{name}": data for name, data in _files(run, run.config.seed == lowest).items()}
+            files |= {
+                f"{run.name}/{name}": data for name, data in _files(run, run.config.seed == lowest, columns).items()
+            }
         for name, content in files.items():
             member = tarfile.TarInfo(name)
             member.size = len(content)

@@ -6,6 +6,7 @@ from .algorithms.qmix import ReplayLearner as ReplayLearner
 from .analysis.reading.folders import read_curves as read_curves
 from .analysis.reading.run import Run as Run
 from .analysis.reading.run import read_run as read_run
+from .analysis.replay.export import export as export
 from .analysis.replay.play import play as play
 from .analysis.replay.policy import load_policy as load_policy
 from .analysis.report import report as report

@@ -114,19 +114,22 @@ RECIPES: dict[str, dict[str, Any]] = {
         "ppo.normalise_values": True,
         "ppo.team_critic": True,
         "ppo.entropy_coef": 0.01,
-        "ppo.entropy_floor": 0.6,
         "ppo.kept_wins": 8,
         "ppo.shared_draws": 0.5,
         "ppo.scouts": 0.125,
         "ppo.optimiser": "soap",
-        "ppo.epochs": 2,
+        "ppo.epochs": 1,
         "ppo.minibatches": 8,
-        "ppo.lr": [[0, 1.5e-3], [10e6, 3e-4]],
+        "ppo.gae_lambda": 0.95,
+        "ppo.lr": [[0, 3e-3], [10e6, 6e-4]],
         "ppo.chunk_length": 50,
         "model.memory": "mingru",
         "model.symlog": True,
     },
 }
+
+# Where an action has real numbers. Their entropy is a sum with no upper bound, and a step moves their mean further.
+ROBUST_FOR_REALS = {"ppo.entropy_coef": 0.001, "ppo.lr": [[0, 1.2e-3], [10e6, 3e-4]]}
 
 # The published methods' own settings, as their authors' code has them. docs/methods/published.md has the formulas.
 METHODS: dict[str, dict[str, Any]] = {
@@ -138,14 +141,54 @@ METHODS: dict[str, dict[str, Any]] = {
         "estimator_config.l1_weight": 0.1,
         "replay.agent_index": False,
     },
-    "maven": {"estimator_config.mi_weight": 0.001, "model.latent_size": 16},
-    "laies": {"estimator_config.largest_effect": 0.006},
+    "maven": {
+        "estimator_config.mi_weight": 0.001,
+        "estimator_config.hypernetwork": True,
+        "estimator_config.bandit": "policy",
+        "estimator_config.discriminator": "gru",
+        "model.latent_size": 16,
+    },
+    "laies": {"estimator_config.largest_effect": 0.006, "estimator_config.team_weight": 0.02},
 }
-# Each is also a recipe: `robust`'s learner, with that method as its one way to explore.
-RECIPES |= {
-    name: RECIPES["robust"]
-    | {"scheme": "none", "ppo.kept_wins": 0, "learner" if name in LEARNERS else "novelty.team": name}
-    for name in METHODS
+
+# The standard learners, with no bonus. docs/methods/baselines.md names their sources and each departure.
+OF_MAPPOS_AUTHORS = {
+    "scheme": "none",
+    "ppo.share_weights": True,
+    "ppo.num_envs": 32,
+    "ppo.rollout_length": 100,
+    "ppo.chunk_length": 10,
+    "ppo.epochs": 5,
+    "ppo.lr": 5e-4,
+    "ppo.gae_lambda": 0.95,
+    "ppo.entropy_coef": 0.01,
+    "ppo.normalise_values": True,
+    "model.symlog": True,
 }
-# Where an action has real numbers. Their entropy is a sum with no upper bound, and a step moves their mean further.
-ROBUST_FOR_REALS = {"ppo.entropy_coef": 0.001, "ppo.lr": [[0, 6e-4], [10e6, 1.5e-4]]}
+OF_EPYMARL = {
+    "scheme": "none",
+    "learner": "replay",
+    "replay.batch_episodes": 32,
+    "replay.episodes_per_update": 1,
+    "replay.lr": 5e-4,
+    "replay.trace": 0,
+    "replay.epsilon": [[0, 1], [5e4, 0.05]],
+    "replay.td_coef": 1,
+    "replay.bootstrap_time_limits": False,
+    "replay.standardise_rewards": True,
+    "model.symlog": True,
+}
+BASELINES: dict[str, dict[str, Any]] = {
+    "ippo": OF_MAPPOS_AUTHORS,
+    "mappo": OF_MAPPOS_AUTHORS | {"ppo.critic": "state", "ppo.team_critic": True},
+    "happo": OF_MAPPOS_AUTHORS | {"ppo.critic": "state", "learner": "happo", "ppo.share_weights": False},
+    **{mixer: OF_EPYMARL | {"replay.mixer": mixer} for mixer in ("vdn", "qmix", "qplex")},
+    "cds": OF_EPYMARL | {"learner": "cds", "replay.mixer": "qplex", "replay.buffer": "prioritised"},
+    "maven": OF_EPYMARL | {"learner": "maven"},
+}
+# EOI and LAIES are bonuses. They get `robust`'s learner, on which each is the one way to explore.
+WITHOUT_EXPLORING = RECIPES["robust"] | {"scheme": "none", "ppo.kept_wins": 0}
+RECIPES |= BASELINES | {
+    "eoi": WITHOUT_EXPLORING | {"novelty.team": "eoi", "novelty.least_weight": 1, "ppo.bonus_weight": 0.25},
+    "laies": WITHOUT_EXPLORING | {"novelty.team": "laies"},
+}

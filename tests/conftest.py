@@ -69,7 +69,10 @@ def build(request):
         if settings.get("num_env_runners"):
             assert request.node.get_closest_marker("cluster"), "EnvRunners start Ray: mark this test `cluster`"
             request.getfixturevalue("local_ray")
-        is_ppo = not {"pqn", "replay", "cds", "maven"} & {settings.get("learner"), settings.get("recipe")}
+        is_ppo = not {"pqn", "replay", "cds", "maven", "vdn", "qmix", "qplex"} & {
+            settings.get("learner"),
+            settings.get("recipe"),
+        }
         is_ppo &= not str(settings.get("learner")).endswith(("OnPqn", "OnReplay"))
         small = {key: value for key, value in SMALL.items() if key != "ppo.epochs" or is_ppo}
         built.append(build_algorithm(small | settings))

@@ -1,6 +1,5 @@
-# The published methods, the robust recipe and no bonus, on the hard exploration tasks
-# To add your method, write a file with `extends: baselines` and one more variant, and give it the same --out.
-# QMIX, CDS and MAVEN replay each step 16 times, and take most of the time. `--dry-run` says how much.
+# The robust recipe and twelve other methods, on the hard exploration tasks
+# The package ships runs of these: see `report --against baselines`. `--variant` and `--task` choose among them.
 extends: hard
 variants:
   Robust: {}
@@ -8,9 +7,12 @@ variants:
   SimHash: {scheme: lifelong, novelty.lifelong: simhash, ppo.kept_wins: 0}
   EOI: {recipe: eoi}
   LAIES: {recipe: laies}
-  HAPPO: {learner: happo, scheme: none, ppo.kept_wins: 0, ppo.share_weights: false}
-  QMIX: {learner: replay, scheme: none}
+  IPPO: {recipe: ippo}
+  MAPPO: {recipe: mappo}
+  HAPPO: {recipe: happo, ppo.share_weights: false}
+  # These replay each step 32 times, and take most of the time. `--dry-run` says how much.
+  VDN: {recipe: vdn}
+  QMIX: {recipe: qmix}
+  QPLEX: {recipe: qplex}
   CDS: {recipe: cds}
   MAVEN: {recipe: maven}
-grid_search:
-  seed: [0, 1, 2]

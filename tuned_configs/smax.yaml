@@ -1,11 +1,9 @@
-# IPPO and MAPPO on SMAX's standard scenarios, under the robust recipe with shared weights
-recipe: robust
-ppo.share_weights: true
+# IPPO and MAPPO on SMAX's standard scenarios
 steps: 10e6
 evaluation: {every: 1e6, episodes: 200}
 variants:
-  IPPO: {}
-  MAPPO: {ppo.critic: state}
+  IPPO: {recipe: ippo}
+  MAPPO: {recipe: mappo}
 tasks:
   2s3z: {env: smax/2s3z}
   3s5z: {env: smax/3s5z}

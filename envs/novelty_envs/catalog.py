@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from novelty_envs.batched import Task
-from novelty_envs.documents import InputError, nearest, validate
+from novelty_envs.documents import InputError, hint, validate
 from novelty_envs.extras.jaxmarl import JAXMARL
 from novelty_envs.extras.mamujoco import MAMUJOCO
 from novelty_envs.extras.vmas import VMAS
@@ -67,5 +67,6 @@ def load_task(
         if task := family.load(request):
             return task
     raise InputError(
-        f"env: unknown environment '{name_or_file}'. Did you mean '{nearest(name_or_file, env_names())}'?"
+        "env: unknown environment "
+        f"'{name_or_file}'.{hint(name_or_file, env_names()) or ' `rllib-novelty list` shows the built-in ones.'}"
     )

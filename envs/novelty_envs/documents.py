@@ -15,6 +15,8 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 MAX_FILE_BYTES = 2_000_000
 MAX_DEPTH = 32  # of lists and mappings inside each other
 MAX_EXPANDED = 2 * MAX_FILE_BYTES  # characters, once every alias is written out
+CLOSE = 0.7  # the least likeness of a name that is suggested
+MOST_LISTED = 16  # names, in a message
 
 
 class InputError(ValueError):
@@ -28,19 +30,28 @@ def _likeness(typed: str, name: str) -> float:
     return (3 * matcher.ratio() + matcher.quick_ratio()) / 4 + 0.1 * is_part
 
 
-def nearest(name: object, valid: Iterable[str]) -> str:
-    """The valid name that `name` most likely stands for. People also leave out or mistake a name's first part."""
+def nearest(name: object, valid: Iterable[str]) -> str | None:
+    """The valid name that `name` stands for, if one is close. People also leave out or mistake its first part."""
 
     def spellings(text: str) -> tuple[str, str]:
         """The whole, and the last part."""
         whole = re.sub(r"[-_ ]", "", text.lower())
         return whole, re.split(r"[./:]", whole)[-1]
 
-    def likeness(other: str) -> float:
+    def likenesses(other: str) -> tuple[float, float]:
         whole, last_part = map(_likeness, spellings(str(name)), spellings(other))
-        return max(whole, last_part) + 0.2 * whole
+        return max(whole, last_part), whole
 
-    return max(valid, key=likeness)
+    close = {other: best + 0.2 * whole for other in valid for best, whole in [likenesses(other)] if best >= CLOSE}
+    return max(close, key=close.__getitem__, default=None)
+
+
+def hint(name: object, valid: Iterable[str], prefix: str = "") -> str:
+    """A sentence to follow an error, with a space before it: the name that is close, or else a short list of
+    all."""
+    if meant := nearest(name, valid := list(valid)):
+        return f" Did you mean '{prefix}{meant}'?"
+    return f" Choose from {', '.join(valid)}." if 0 < len(valid) <= MOST_LISTED else ""
 
 
 def _not_boolean(value: Any) -> Any:
@@ -63,7 +74,7 @@ class Document(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'. Did you mean '{nearest(key, cls.model_fields)}'?")
+                raise ValueError(f"unknown key '{key}'.{hint(key, cls.model_fields)}")
         return data
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from novelty_envs.documents import Document, InputError, nearest, validate
+from novelty_envs.documents import Document, InputError, hint, validate
 from novelty_envs.outside.adapter import Adapter
 
 # The paper's defaults wherever observations are too many to count.
@@ -23,7 +23,7 @@ COMPILED_COPY = NO_SINES | NO_SYMLOG | {"env_config.render_mode": "a compiled co
 
 
 def malformed_id(name: str, pattern: str, known: Iterable[str]) -> InputError:
-    return InputError(f"env: '{name}' is not of the form {pattern}. Did you mean '{nearest(name, known)}'?")
+    return InputError(f"env: '{name}' is not of the form {pattern}.{hint(name, known)}")
 
 
 class Request(NamedTuple):
@@ -69,6 +69,7 @@ class Family:
     robust_defaults: Mapping[str, Any] = field(default_factory=dict)  # the batch's shape under `recipe: robust`
     is_papers: Callable[[str], bool] = lambda name: False  # whether a task has the paper's recipe by default
     idle_keys: Mapping[str, str] = field(default_factory=dict)  # those that change nothing here, with the reason
+    state_is_ours: bool = False  # its package has no global state, so published critics see all observations
     runs_user_code: bool = False
     process_needs: Mapping[str, float] = field(default_factory=dict)  # if each copy is a process: Ray's resources
     check_installed: Callable[[Mapping[str, Any]], None] = lambda definition: None  # before any training

@@ -9,8 +9,10 @@ from gymnasium.spaces import Box, Discrete, flatdim
 from pettingzoo import ParallelEnv
 
 from novelty_envs.batched import ABORTED, RUNNING, SUCCESS, BatchedEnv, Description, Task, terminates
-from novelty_envs.catalog import FAMILIES, load_task
+from novelty_envs.catalog import FAMILIES, is_name, load_task
 from novelty_envs.documents import InputError
+from novelty_envs.outside.one_copy import OneCopy
+from novelty_envs.outside.task import Outside, make
 
 PerAgent = dict[str, Any]
 
@@ -139,5 +141,10 @@ class ParallelView(ParallelEnv):
 def parallel_env(
     name_or_map_file: str | Path, render_mode: str | None = "rgb_array", **env_config: Any
 ) -> ParallelEnv:
-    """Make a PettingZoo environment from a name, a map or a layout, with agents `agent_0`, `agent_1`, ..."""
-    return ParallelView(load_task(name_or_map_file, env_config), render_mode)
+    """Make a PettingZoo environment from a built-in task's name, a map or a layout."""
+    task = load_task(name_or_map_file, env_config)
+    if not isinstance(task, Outside) or (task.family == "outside" and not is_name(str(name_or_map_file))):
+        return ParallelView(task, render_mode)
+    if task.is_vector:
+        return OneCopy(make(task.factory, task.sources, task.env_config, 1, task.load), task.family)
+    return task.make()

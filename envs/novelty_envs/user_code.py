@@ -14,7 +14,7 @@ from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
 
 from novelty_envs import user_files
-from novelty_envs.documents import InputError, nearest, read_bytes
+from novelty_envs.documents import InputError, hint, read_bytes
 from novelty_envs.imports import imported_by
 
 Sources = user_files.Sources
@@ -149,7 +149,7 @@ def load(reference: str, sources: Sources) -> Any:
         found = user_files.module_of(file, sources) if file else importlib.import_module(match["module"])
         for name in match["name"].split("."):
             if not hasattr(found, name):
-                raise InputError(f"there is no '{name}'. Did you mean '{nearest(name, dir(found))}'?")
+                raise InputError(f"there is no '{name}'.{hint(name, dir(found))}")
             found = getattr(found, name)
         if not callable(found):
             raise InputError(f"expected a function or a class, got {type(found).__name__}")

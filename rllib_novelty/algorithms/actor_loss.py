@@ -70,10 +70,10 @@ class ActorLoss:
                     minibatch, agent, Inputs(rows, inputs.steps[member], first).run(policy.actor, memory)[0][0]
                 )
             elif not policy.memory_size:
-                outputs = policy.actor(layout.with_index(observations, other))
+                outputs = policy.actor(layout.of_tensors(observations, other))
             elif len(observations) == len(own):
                 steps = minibatch.observations[agent].index_put((acted,), observations).flatten(0, 1)
-                steps = layout.with_index(steps, other).view(1, *acted.shape, -1)
+                steps = layout.of_tensors(steps, other).view(1, *acted.shape, -1)
                 outputs = run_network(policy.actor, steps, first, memory)[0][0][acted]
             else:
                 raise InputError("with a memory, an actor takes an observation for each of the minibatch's steps")

@@ -102,8 +102,8 @@ def _scaled(advantages: np.ndarray, acted: np.ndarray, least_deviation: float = 
 class Advantages:
     """Gives each policy one advantage, from the task's critic and from the bonus's if it has one."""
 
-    def __init__(self, ppo: Ppo, num_agents: int) -> None:
-        self._ppo, self.history = ppo, RewardHistory(num_agents)
+    def __init__(self, ppo: Ppo, num_agents: int, least_weight: float) -> None:
+        self._ppo, self.history = ppo, RewardHistory(num_agents, least_weight)
         self._start_values = np.zeros(num_agents)  # what the start of an episode is worth to the bonus's critic
 
     def __call__(self, batch: Batch, values: dict[str, Values], coef: float) -> Targets:

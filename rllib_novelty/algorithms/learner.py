@@ -24,6 +24,7 @@ from rllib_novelty.models.behaviour import (
     BEHAVIOUR,
     Behaviour,
     LearnerSetup,
+    adjusted,
     build_behaviour,
     learner_name,
     learner_setup,
@@ -60,7 +61,8 @@ class Learner(ABC):
         for name, agents in self.agents_of.items():
             self.modules[name] = build(generator(config.seed, Stream.POLICY, agents[0]), agents).to(self.device)
             for part, network in self.modules[name].named_children():
-                self._add_optimizer(f"{name}_{part}", network)
+                if list(network.parameters()):
+                    self.optimizers[f"{name}_{part}"] = self._optimizer_for(part, network)
 
         self._coef = config.novelty.coef if config.has_bonus else 0.0
         self._env_steps, self._chunk_steps = 0, config.common.chunk_steps
@@ -147,6 +149,11 @@ class Learner(ABC):
         """From 0 to 1: how far the next batch is to be sampled as `sampling/exploring.py` says."""
         return 0.0
 
+    @property
+    def wants_bonus(self) -> bool:
+        """If not, the next batch's novelty is 0, which saves the time to compute it."""
+        return True
+
     def module_of(self, agent: int) -> Any:
         return self.modules[self.module_ids[agent]]
 
@@ -230,12 +237,11 @@ class Learner(ABC):
         modules = self.modules if modules is None else modules
         outputs, memory = map(self._in_agent_order, zip(*self._run("actor", minibatch, modules), strict=True))
         if BEHAVIOUR in modules:
-            outputs = modules[BEHAVIOUR].values(outputs, memory)
+            outputs = adjusted(modules[BEHAVIOUR], outputs, memory, minibatch.latents)
         return minibatch.replace(outputs=outputs, memory=memory)
 
-    def _add_optimizer(self, name: str, network: nn.Module) -> None:
-        if weights := list(network.parameters()):
-            self.optimizers[name] = Adam(weights, 0.0, ADAM_EPSILON, self._keys.grad_clip)
+    def _optimizer_for(self, part: str, network: nn.Module) -> Adam:
+        return Adam(network.parameters(), 0.0, ADAM_EPSILON, self._keys.grad_clip)
 
     def _step(self) -> dict[str, Any]:
         """A step of every optimiser whose weights have a gradient. Returns the norms of the built-in ones'."""

@@ -21,12 +21,13 @@ from rllib_novelty.data.batch import Batch
 from rllib_novelty.data.minibatch import Minibatch, agent_means, inputs_of
 from rllib_novelty.data.steps import Losses, State
 from rllib_novelty.models.actor_critic import ActorCriticNetworks
+from rllib_novelty.models.adam import Adam
 from rllib_novelty.models.soap import Soap
 from rllib_novelty.seeding import Stream, generator
 
 HUBER_DELTA = 10.0
 LARGEST_ADDED_ENTROPY_COEF = 0.3  # under `ppo.entropy_floor`, for a policy with no entropy at all
-SOAP_ACTOR_FACTOR = 2.0  # of an actor's learning rate, under SOAP
+SOAP_FACTORS = {"actor": 2.5, "critic": 1.5}  # of the learning rate. The bonus's critic keeps Adam
 ByName = dict[str, torch.Tensor]
 
 
@@ -82,20 +83,20 @@ class PpoLearner(Learner):
         super().__init__(config, env, partial(ActorCriticNetworks, config, env))
         self._critics = list(self.module_of(0).critics)  # "critic", and "bonus_critic" if there is one
         self._critic_states: State = {}  # by critic, [agent, hidden, env]: its memory at the last batch's end
-        self._advantages = Advantages(config.ppo, env.num_agents)
-        self._self_imitation = SelfImitationBuffer(config.ppo)
+        self._advantages = Advantages(config.ppo, env.num_agents, config.novelty.least_weight)
+        self._self_imitation = SelfImitationBuffer(config.ppo, config.learner_needs_state)
         self._actor_loss = ActorLoss(self) if config.ppo.extra_loss else None
 
-    def _add_optimizer(self, name: str, network: nn.Module) -> None:
-        super()._add_optimizer(name, network)
-        if self._keys.optimiser == "soap" and name in self.optimizers and not name.endswith("bonus_critic"):
-            factor = SOAP_ACTOR_FACTOR if name.endswith("actor") else 1.0
-            self.optimizers[name] = Soap(network, factor, ADAM_EPSILON, self._keys.grad_clip)
+    def _optimizer_for(self, part: str, network: nn.Module) -> Adam:
+        if self._keys.optimiser == "soap" and part in SOAP_FACTORS:
+            return Soap(network, SOAP_FACTORS[part], ADAM_EPSILON, self._keys.grad_clip)
+        return super()._optimizer_for(part, network)
 
     def update(self, batch: Batch) -> list[Losses]:
         whole = self._on_policy(batch)
         batch = self._with_extra_rewards(batch, whole)
-        values = {critic: self._predict(critic, whole) for critic in self._critics}
+        critics = self._critics if self.wants_bonus else ["critic"]
+        values = {critic: self._predict(critic, whole) for critic in critics}
         targets = self._advantages(batch, values, value_at(self._coef, self._env_steps))
         epochs = self._epochs(whole, targets)
         for optimizer in self.optimizers.values():
@@ -256,6 +257,10 @@ class PpoLearner(Learner):
     @property
     def exploration(self) -> float:
         return self._advantages.history.team_exploration if self._keys.kept_wins else 0.0
+
+    @property
+    def wants_bonus(self) -> bool:
+        return self._keys.bonus_weight is None or bool(self._advantages.history.bonus_shares.any())
 
     # Metrics and state.
 

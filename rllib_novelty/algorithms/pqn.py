@@ -27,8 +27,8 @@ class PqnLearner(QLearner):
     def __init__(self, config: TrialConfig, env: Description) -> None:
         super().__init__(config, env)
         self._unit = 0.0  # of the task's rewards. It is 0 until the first reward
-        if MIXER in self.modules:
-            self._add_optimizer(MIXER, self.modules[MIXER])
+        if MIXER in self.modules and list(self.modules[MIXER].parameters()):
+            self.optimizers[MIXER] = self._optimizer_for(MIXER, self.modules[MIXER])
 
     def update(self, batch: Batch) -> list[Losses]:
         whole = self._on_policy(batch)

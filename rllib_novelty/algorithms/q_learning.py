@@ -44,7 +44,7 @@ def q_lambda(
 class QLearner(Learner):
     def __init__(self, config: TrialConfig, env: Description) -> None:
         super().__init__(config, env, partial(QNetwork, config, env))
-        self._history = RewardHistory(env.num_agents)
+        self._history = RewardHistory(env.num_agents, config.novelty.least_weight)
         if self._keys.mixer != "none":
             self.modules[MIXER] = build_mixer(self._keys.mixer, config, self.setup).to(self.device)
 

@@ -31,6 +31,7 @@ from rllib_novelty.seeding import Stream, generator
 
 # One pass takes at most so many steps of single agents, and so many stored numbers, unless one episode has more.
 PASS_STEPS, PASS_STEPS_ON_A_GPU, PASS_NUMBERS = 8192, 262_144, 20_000_000
+LEAST_VARIANCE = 1e-9  # of the rewards, as a share of their mean square. With less, they have all been equal
 
 
 class ReplayLearner(QLearner):
@@ -49,6 +50,7 @@ class ReplayLearner(QLearner):
                 raise InputError("replay.buffer should name a subclass of rllib_novelty.ReplayBuffer")
             self.buffer: ReplayBuffer = kind(self.setup.config)
         self._episodes_seen = self._updates = 0
+        self._reward_sums = np.zeros(3)  # the count of the team's rewards, their sum, and that of their squares
 
     def add_target(self, network: Network) -> Network:
         """A copy of a network from `add_network`. It is saved, and follows it as the other target networks do."""
@@ -76,11 +78,13 @@ class ReplayLearner(QLearner):
         return [shared | means for means in self._means()]
 
     def loss(self, minibatch: Minibatch) -> torch.Tensor:
-        """Half the mean squared TD error, in which each episode has the weight that the buffer gave it."""
+        """The mean squared TD error, in which each episode has the weight that the buffer gave it."""
         estimates, _ = self._mixed(self.modules, minibatch, minibatch.actions)
         targets, counted = self._targets(minibatch)
         errors = (estimates - targets) * counted
-        q_loss = 0.5 * (minibatch.weights * errors.square()).sum() / (len(errors) * minibatch.valid.sum())
+        q_loss = (
+            self._keys.td_coef * (minibatch.weights * errors.square()).sum() / (len(errors) * minibatch.valid.sum())
+        )
 
         with torch.no_grad(), user_code.blamed(self._buffer_name):
             mean_errors = errors.abs().sum(dim=(0, 1)) / counted.sum(dim=(0, 1))
@@ -96,7 +100,9 @@ class ReplayLearner(QLearner):
         values, _ = self._mixed(self.target_modules, self._evaluate(minibatch, self.target_modules), best)
 
         valid, present, opens = map(minibatch.array, ("valid", "present", "opens"))
-        rewards = minibatch.array("rewards") + minibatch.bonus_factor * minibatch.array("bonuses")
+        rewards = self._standardised(
+            minibatch.array("rewards") + minibatch.bonus_factor * minibatch.array("bonuses")
+        )
         if self._overrides("extra_rewards"):
             rewards = rewards + self._extra_rewards(minibatch)
         if MIXER in self.modules:
@@ -104,10 +110,21 @@ class ReplayLearner(QLearner):
             has_value = present.any(axis=0, keepdims=True)
         else:  # an agent's own episode may end before the team's
             counted, has_value = present & valid, present & ~opens
+        if not self._keys.bootstrap_time_limits:
+            has_value = has_value & valid
         next_values = np.roll(values.cpu().numpy() * has_value, -1, axis=1)
         ended = ~(np.roll(has_value & valid, -1, axis=1) & valid)
         targets = q_lambda(rewards, next_values, ended, self._keys.trace, self.config.common.gamma)
         return self._tensor(targets), self._tensor(counted)
+
+    def _standardised(self, rewards: np.ndarray) -> np.ndarray:
+        count, total, squares = self._reward_sums
+        variance = squares / count - (total / count) ** 2 if count else 0.0
+        return (
+            (rewards - total / count) / math.sqrt(variance)
+            if variance > LEAST_VARIANCE * squares / max(count, 1)
+            else rewards
+        )
 
     # Into the buffer, and out of it.
 
@@ -119,6 +136,9 @@ class ReplayLearner(QLearner):
     def _store(self, batch: Batch) -> int:
         """Puts the episodes that have ended into the buffer, and returns the number of updates that are due."""
         self._history.add_batch(batch)
+        if self._keys.standardise_rewards:
+            rewards = batch["rewards"].mean(axis=0, dtype=float)
+            self._reward_sums += rewards.size, rewards.sum(), np.square(rewards).sum()
         episodes, inputs = self._episodes.completed_by(batch, self._whole(batch))
         with user_code.blamed(self._buffer_name):
             for episode in episodes:
@@ -188,6 +208,7 @@ class ReplayLearner(QLearner):
             "buffer": self.buffer.get_state(),
             "running_episodes": self._episodes.get_state(),
             "rewards": self._history.get_state(),
+            "reward_sums": self._reward_sums.copy(),
             "counts": np.array([self._episodes_seen, self._updates]),
         }
 
@@ -197,4 +218,5 @@ class ReplayLearner(QLearner):
         self.buffer.set_state(state["buffer"])
         self._episodes.set_state(state["running_episodes"])
         self._history.set_state(state["rewards"])
+        self._reward_sums = np.array(state.get("reward_sums", self._reward_sums))
         self._episodes_seen, self._updates = state["counts"].tolist()

@@ -38,6 +38,9 @@ class Replay(QLearning):
     #: The new episodes for each step of the optimiser. It may be a fraction.
     episodes_per_update: Real = Field(8.0, ge=0.01)
     target_every: Whole = Field(200, ge=1)  #: The episodes between two copies to the target networks.
+    td_coef: Real = Field(0.5, gt=0)  #: The coefficient of the mean squared TD error in the loss.
+    bootstrap_time_limits: bool = True  #: If `false`, a time limit counts as a termination.
+    standardise_rewards: bool = False  #: By the mean and standard deviation of all the task's rewards so far.
     last_action: bool = True  #: An agent's last action is an input of its network.
     agent_index: bool = True  #: With shared weights, an agent's index is an input of its network.
 

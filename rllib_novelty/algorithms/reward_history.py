@@ -13,13 +13,14 @@ DECAY = 0.9  # with each batch, of the counts of wins and of successes
 # Exploring ends once this share of episodes succeeds, or this share of steps wins.
 ENOUGH_SUCCESSES, ENOUGH_WINS = 0.9, 1 / 32
 COMMON_WINS = 0.5  # in an episode
-LEAST_WEIGHT = 0.05  # the share of its weight that the bonus keeps even then
 TINY = 1e-300
 LARGEST_LOSSES = 0.05  # as a share of the gains. With more, a win may be the lucky side of a bad bet
 
 
 class RewardHistory:
-    def __init__(self, num_agents: int) -> None:
+    def __init__(self, num_agents: int, least_weight: float) -> None:
+        """`least_weight` is the share of its weight that a bonus keeps once exploring has ended."""
+        self._least_weight = least_weight
         self._ranges = np.tile([np.inf, -np.inf], (num_agents, 1))  # [agent, lowest or highest]
         self._lowest_medians = np.full(num_agents, np.inf)  # of any one batch's rewards, shaping aside
         self._recent = np.zeros((4, num_agents))  # decaying counts of wins, steps, successes and episodes
@@ -103,7 +104,7 @@ class RewardHistory:
     @property
     def bonus_shares(self) -> np.ndarray:
         """For each agent, the share of its weight that the bonus keeps."""
-        return np.maximum(self.exploration, LEAST_WEIGHT)
+        return np.maximum(self.exploration, self._least_weight)
 
     def bonus_weights(self, coef: float, bonus_weight: float | None) -> np.ndarray:
         """For each agent, under every learner: `novelty.coef`, times the learner's `bonus_weight` as it decays."""

@@ -5,7 +5,7 @@ team that has learned to win once may seldom win a second time, so each stage is
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import tree
@@ -30,7 +30,7 @@ class Trajectories(NamedTuple):
     weights: np.ndarray  # 0 before the trajectory's start, for a dead agent, and for one whose win it was not
     returns: np.ndarray  # discounted, as far as the win
     discounts: np.ndarray  # of what comes after the win. 0 if that ends the agent's episode
-    states: np.ndarray  # [win, time, size], with no columns unless the batch has the global state
+    states: np.ndarray  # [win, time, size], with no columns unless the learner reads the global state
     latents: np.ndarray  # likewise
     stages: np.ndarray  # [win]
 
@@ -83,8 +83,8 @@ def trajectories_to(batch: Batch, wins: np.ndarray, stages: np.ndarray, kept: tu
 
 
 class SelfImitationBuffer:
-    def __init__(self, ppo: Ppo) -> None:
-        self._wanted, self._gamma = ppo.kept_wins, ppo.gamma
+    def __init__(self, ppo: Ppo, keeps_state: bool = False) -> None:
+        self._wanted, self._gamma, self._keeps_state = ppo.kept_wins, ppo.gamma, keeps_state
         self._rates = np.zeros(1)  # [stage]: the policy's wins in a batch, of late
         self._stages = np.zeros(ppo.num_envs, int)  # of each environment's next win
         self._wins: Trajectories | None = None
@@ -99,6 +99,8 @@ class SelfImitationBuffer:
             RATE_DECAY * np.pad(self._rates, (0, len(counts) - len(self._rates))) + (1 - RATE_DECAY) * counts
         )
 
+        if not self._keeps_state:  # which only the bonus has read
+            batch = cast(Batch, {name: column for name, column in batch.items() if name != "state"})
         is_rare, parts = self._rates < self._wanted, [self._wins] if self._wins else []
         kept = tuple(places[-self._wanted :] for places in (won & is_rare[stages]).nonzero())
         parts += [trajectories_to(batch, wins, stages, kept, self._gamma)] if len(kept[0]) else []

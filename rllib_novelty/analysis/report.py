@@ -23,13 +23,16 @@ from rllib_novelty.analysis.figures.sheets import COLUMN, STYLE, looks_of
 from rllib_novelty.analysis.reading.folders import opened_runs
 from rllib_novelty.analysis.reading.group import Group, methods_by_task, panels
 from rllib_novelty.analysis.reading.grouping import group_runs
+from rllib_novelty.analysis.reading.shipped import with_shipped
 from rllib_novelty.analysis.reading.tuning import Tuning, tuned
 from rllib_novelty.analysis.report_folder import EXPORT, PAGE, write_files
 from rllib_novelty.analysis.statistics.aggregates import scale_of
 from rllib_novelty.analysis.tables import across_tasks as across_tables
 from rllib_novelty.analysis.tables import by_task, formats, overview
 from rllib_novelty.analysis.tables.captions import captions
+from rllib_novelty.analysis.tables.digits import in_short
 from rllib_novelty.analysis.tables.marl_eval import marl_eval
+from rllib_novelty.analysis.verdict import verdict
 from rllib_novelty.runs.files import refuse_links
 
 MAX_DETAILED = 36  # groups that get the diagnostic figures
@@ -49,6 +52,7 @@ CURVES: dict[str, Plot] = {
     "infos": curves.info_figures,
 }
 ACROSS_TASKS: dict[str, Plot] = {
+    "iqm": across_figures.iqm_figure,
     "aggregate": across_figures.aggregate_figure,
     "profile": across_figures.profile_figure,
     "improvement": across_figures.improvement_figure,
@@ -74,6 +78,7 @@ TABLES: dict[str, Callable[[Sequence[Group]], pd.DataFrame]] = {
 TABLES_OF_TASKS: dict[str, Callable[[Sequence[Group]], pd.DataFrame]] = {
     "overview": overview.overview_table,
     "overview-by-task": overview.overview_by_task_table,
+    "wins": overview.wins_table,
     "scores": across_tables.scores_table,
     "aggregate": across_tables.aggregate_table,
     "improvement": across_tables.improvement_table,
@@ -102,14 +107,16 @@ def _add_table(name: str, table: pd.DataFrame, caption: str, files: dict[str, by
     return formats.cells(table)
 
 
-def _files_of(groups: list[Group], unreadable: list[str], drawing: Drawing, tuning: Tuning) -> dict[str, bytes]:
+def _files_of(
+    groups: list[Group], unreadable: list[str], notes: list[str], drawing: Drawing, tuning: Tuning
+) -> dict[str, bytes]:
     """The report's files, by their path inside its folder."""
     files: dict[str, bytes] = {}
-    tasks = methods_by_task(groups)
+    tasks, own = methods_by_task(groups), [group for group in groups if not group.shipped]
     with matplotlib.rc_context(STYLE):
         figures = {name: _add_figures(name, plot(groups, drawing), files) for name, plot in CURVES.items()}
         for name, plot in DETAILS.items():
-            figures[name] = _add_figures(name, plot(groups[:MAX_DETAILED], drawing), files)
+            figures[name] = _add_figures(name, plot(own[:MAX_DETAILED], drawing), files)
         of_methods = dataclasses.replace(drawing, looks=looks_of([method.label for method in tasks]))
         for name, plot in ACROSS_TASKS.items():
             figures[name] = _add_figures(name, plot(tasks, of_methods), files)
@@ -118,12 +125,16 @@ def _files_of(groups: list[Group], unreadable: list[str], drawing: Drawing, tuni
     tables |= {name: table(tasks) for name, table in TABLES_OF_TASKS.items()}
     texts = captions(groups, tasks, unreadable)
     content: dict[str, Any] = {
+        "verdict": verdict(tasks),
+        "notes": notes,
+        "num_tasks": len(panels(tasks)),
+        "num_own_groups": len(own),
         "figures": figures,
         "captions": texts,
         "tables": {name: _add_table(name, table, texts.get(name, ""), files) for name, table in tables.items()},
         "tuned_on": tuning.seeds,
         "diagnoses": {
-            title: {group.label: diagnose(group) for group in panel} for title, panel in panels(groups).items()
+            title: {group.label: diagnose(group) for group in panel} for title, panel in panels(own).items()
         },
         "envs": {group.settings["env"] for group in groups},
         "rebuilt": [name for name in env_names() if name.startswith(("grid/maze", "grid/pass-"))],
@@ -150,7 +161,9 @@ def _warn_of_unequal_terms(groups: list[Group]) -> None:
             log.warning("Not finished, and left out of the comparison: %s.", ", ".join(left_out))
     for title, panel in panels(groups).items():
         if any(group.is_cut_short for group in panel):
-            log.warning("%s: the runs differ in length, and are compared at step %s.", title, f"{panel[0].step:,}")
+            log.warning(
+                "%s: the runs differ in length, and are compared at step %s.", title, in_short(panel[0].step)
+            )
         if not scale_of(panel) and len(panels(groups)) > 1:
             log.warning(
                 "%s has no scale, and is left out of the statistics across tasks. Give it a `score`.", title
@@ -167,6 +180,7 @@ def report(
     width: float = COLUMN,
     greedy: bool = False,
     tune_on: Sequence[int] = (),
+    against: str | None = None,
 ) -> Path:
     """Report on every run in or below `folders`, which may be storage URIs. Returns the page's path.
 
@@ -175,7 +189,7 @@ def report(
     mean: "se", "sd", "ci", "range" or "none". `smooth` is the number of a curve's points that are averaged.
     `width` is that of every figure, in inches. With `greedy`, the tables score each run by its evaluation with the
     likeliest actions. With `tune_on`, those seeds choose each method's best setting of the grid,
-    and the others show it.
+    and the others show it. `against="baselines"` adds the runs that come with the package.
     """
     drawing = Drawing(band, smooth, width)
     with opened_runs(folders, labels, for_report=True) as (runs, unreadable):
@@ -185,9 +199,12 @@ def report(
         compare = [compare] if isinstance(compare, str) else compare
         tuning = tuned(runs, tune_on, compare, greedy)
         groups = group_runs(tuning.runs, compare, greedy, tuning.keys)
+        groups, notes = with_shipped(groups, against, greedy) if against else (groups, [])
+        for note in notes:
+            log.warning("%s.", note)
         drawing = dataclasses.replace(drawing, looks=looks_of([group.label for group in groups]))
         _warn_of_unequal_terms(groups)
-        files = _files_of(groups, unreadable, drawing, tuning)
+        files = _files_of(groups, unreadable, notes, drawing, tuning)
     folder = Path(out).expanduser().resolve()
     write_files(folder, files)
     return folder / PAGE

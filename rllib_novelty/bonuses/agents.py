@@ -72,6 +72,8 @@ class AgentBonuses:
         """Each kind of novelty that the scheme uses, [agent, time, env], and each agent's estimators' losses."""
         scores: dict[str, list[np.ndarray]] = {kind: [] for kind in self._bonus.estimators}
         losses: list[Losses] = [{} for _ in batch["steps"]]
+        if not batch.get("wants_bonus", True):
+            return {kind: np.zeros(batch["endings"].shape, np.float32) for kind in scores}, losses
         for agent, steps in enumerate(seen_by_novelty(batch, self._env, self._bonus) if scores else ()):
             for kind, estimator in self._estimators[agent].items():
                 scores[kind].append(estimator.score(steps))

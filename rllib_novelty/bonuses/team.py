@@ -76,7 +76,8 @@ class TeamSteps:
             first, start = np.ones((1, len(rows)), bool), np.zeros((len(rows), start.shape[1]), np.float32)
         in_order = np.arange(len(rows), dtype=np.int32).reshape(1, *first.shape)
         inputs = Inputs(policy.layout([rows], agent, context), in_order, first[None])
-        outputs = self._actors.replay(agent, inputs, start[None])
+        latents = np.broadcast_to(context, (len(rows), policy.layout.context_size))[:, : self._actors.latent_size]
+        outputs = self._actors.replay(agent, inputs, start[None], latents.astype(np.float32))
         masks = torch.from_numpy(self._masks_of(agent, observations, rows))
         return policy.distribution.expected(outputs, masks).numpy().reshape(*given.shape[:-1], -1)
 

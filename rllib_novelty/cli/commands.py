@@ -95,6 +95,9 @@ def train(
     overrides: Overrides = None,
     grid: Grid = None,
     task: Tasks = None,
+    variant: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Take only this one of the variants.")
+    ] = None,
     out: Annotated[
         str | None, typer.Option(metavar="DIR", help="A folder or storage URI. Default: runs/NAME.")
     ] = None,
@@ -113,7 +116,7 @@ def train(
     """Train a grid of trials, resume one, or repeat a stored one."""
     with _exit_codes("Interrupted. Every trial is saved: run the same command again to resume.", debug):
         changes = _changes(overrides, grid)
-        changes.update(out=out, tasks=task or (), trust_code=trust_code)
+        changes.update(out=out, tasks=task or (), variants=variant or (), trust_code=trust_code)
         if dry_run:
             trials = rllib_novelty.dry_run(config, **changes)
             printing.plan(trials)
@@ -153,6 +156,9 @@ def write_report(
             metavar="A,B", help="Choose each method's best grid setting on these seeds, and show the others."
         ),
     ] = "",
+    against: Annotated[
+        str | None, typer.Option(metavar="baselines", help="Add the runs that come with the package.")
+    ] = None,
 ) -> None:
     """Write one HTML page of curves, statistics and diagnoses, with its figures and tables as files."""
     with _exit_codes():
@@ -165,6 +171,7 @@ def write_report(
             smooth=smooth,
             width=width,
             greedy=greedy,
+            against=against,
             tune_on=parse_yaml(f"[{tune_on}]", "--tune-on"),
         )
         print(f"Report: {page}")
@@ -192,6 +199,19 @@ def play(
             folder, episodes=episodes, greedy=greedy, gif=gif, seed=seed, trust_code=trust_code, overrides=changes
         )
     printing.episodes(played, gif)
+
+
+@app.command()
+def export(
+    folder: Annotated[str, typer.Argument(metavar="RUN_DIR", help="One trial's folder.")],
+    out: Annotated[str, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    trust_code: Annotated[
+        bool, typer.Option("--trust-code", help="Run the Python code of the run's network and learner.")
+    ] = False,
+) -> None:
+    """Write each agent's policy as an ONNX file."""
+    with _exit_codes():
+        print("Wrote:", *rllib_novelty.export(folder, out, trust_code=trust_code), sep="\n  ")
 
 
 @app.command()

@@ -19,7 +19,7 @@ from rich.table import Table
 from rich.text import Text
 
 import rllib_novelty
-from rllib_novelty.analysis.tables.digits import millions_formatter, small_decimals
+from rllib_novelty.analysis.tables.digits import in_short, millions_formatter, small_decimals
 from rllib_novelty.config import schema
 from rllib_novelty.names import ESTIMATORS, LEARNERS, RECIPES, SCHEMES, SHARINGS, TEAM_BONUSES
 from rllib_novelty.runs import solving
@@ -95,7 +95,7 @@ def _cell(column: "pd.Series", value: Any) -> Text:
     if str(column.name).startswith("final_"):
         pattern = ".0%" if column.name == "final_success" else f".{small_decimals(column, 1)}f"
         return Text("-" if math.isnan(value) else format(value, pattern))
-    return Text(str(value))
+    return Text(in_short(value) if column.name == "compared_at" else str(value))
 
 
 def _terms(frame: "pd.DataFrame") -> Iterator[str]:
@@ -106,7 +106,7 @@ def _terms(frame: "pd.DataFrame") -> Iterator[str]:
         yield "No success rate was logged. For your own environment, `adapter.success` says what a success is."
     if len(scored := frame[frame["finished"] > 0]):
         sources, episodes = (" or ".join(dict.fromkeys(scored[column])) for column in ("source", "episodes"))
-        steps = " or ".join(f"{step:,}" for step in dict.fromkeys(scored["compared_at"]))
+        steps = " or ".join(dict.fromkeys(map(in_short, scored["compared_at"])))
         yield f"The final scores are from {sources} at step {steps}. Episodes for each seed: {episodes}."
     if left_out := (frame["seeds"] - frame["finished"]).sum():
         yield f"Runs that have not finished, and are left out of the scores: {left_out}."
@@ -137,6 +137,7 @@ def _study_table(result: "Study") -> None:
 def study(result: "Study") -> None:
     if result.runs:
         _study_table(result)
+        print(f"\n{result.verdict()}\n")
     beside = Path(sys.executable).with_name("tensorboard")  # its environment may not be on the user's PATH
     print(f"Run folder:  {result.out}")
     print(f"TensorBoard: {shlex.join([str(beside) if beside.exists() else beside.name, '--logdir', result.out])}")

@@ -11,6 +11,7 @@ from rllib_novelty.algorithms.config import Common
 from rllib_novelty.config.keys import KEYS
 from rllib_novelty.config.sections import SECTIONS, Novelty
 from rllib_novelty.names import (
+    BASELINES,
     BY_FEATURE,
     LEARNERS,
     METHODS,
@@ -59,9 +60,14 @@ def default_coef(family: Family, recipe: str, scheme: str) -> float:
     return (paper_defaults(family, scheme) | RECIPES[recipe])["novelty.coef"]
 
 
+def _is_like_robust(recipe: str) -> bool:
+    """The others keep their sources' settings on every task."""
+    return recipe != "paper" and recipe not in BASELINES
+
+
 def _recipe_defaults(recipe: str, family: Family, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Without those that do not go with one of the user's `settings`. The paper's then hold in their place."""
-    defaults = {**RECIPES.get(recipe, {}), **(family.robust_defaults if recipe != "paper" else {})}
+    defaults = {**RECIPES.get(recipe, {}), **(family.robust_defaults if _is_like_robust(recipe) else {})}
     if _is_off(settings.get("ppo.bonus_critic", True)):
         defaults.pop("ppo.bonus_weight", None)
         defaults.pop("ppo.kept_wins", None)
@@ -77,7 +83,7 @@ def _recipe_defaults(recipe: str, family: Family, settings: Mapping[str, Any]) -
 def _for_the_teams_bonus(env: Description, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The robust recipe's bonus. If `settings` ask for any other, each agent keeps estimators of its own."""
     has_state = 0 < env.state_size <= LARGE_OBSERVATION and not env.view_size
-    defaults = {f"novelty.{kind}": name for kind, name in BY_FEATURE.items()}
+    defaults: dict[str, Any] = {f"novelty.{kind}": name for kind, name in BY_FEATURE.items()}
     is_ours = (
         all(_name(settings.get(key, name)) == name for key, name in defaults.items())
         and _name(settings.get("scheme", "hybrid")) in PAPERS_SCHEMES
@@ -85,7 +91,8 @@ def _for_the_teams_bonus(env: Description, settings: Mapping[str, Any]) -> dict[
         and _name(settings.get("novelty.observation")) != "own"
         and all(_is_off(settings.get(key)) for key in ("novelty.window", "novelty.normalise_rnd", "novelty.team"))
     )
-    return defaults | {"novelty.observation": "state" if has_state else "team"} if is_ours else {}
+    defaults |= {"novelty.observation": "state" if has_state else "team", "novelty.least_weight": 0}
+    return defaults if is_ours else {}
 
 
 def _is_off(value: Any) -> bool:
@@ -145,13 +152,16 @@ def defaults_for(family: Family, env: Description, settings: Mapping[str, Any]) 
     """`settings` are the user's, under dotted keys."""
     recipe = _name(settings.get("recipe", default_recipe(family, settings["env"])))
     defaults = paper_defaults(family, settings.get("scheme")) | _recipe_defaults(recipe, family, settings)
-    if recipe != "paper":
+    if _is_like_robust(recipe) and "novelty.team" not in defaults:
         defaults |= _for_the_teams_bonus(env, settings)
     if env.num_reals and recipe != "paper":
-        defaults |= ROBUST_FOR_REALS | {"model.standardise": not env.has_tight_bounds}  # ours are scaled well
+        defaults["model.standardise"] = not env.has_tight_bounds  # ours are scaled well
+        defaults |= ROBUST_FOR_REALS if _is_like_robust(recipe) else {}
     if env.is_vector and BATCH_KEYS[0] not in family.robust_defaults:
         defaults |= VECTOR
     defaults |= _of_the_method({**defaults, **settings, "recipe": recipe}, env)
+    if BASELINES.get(recipe, {}).get("ppo.critic") and (family.state_is_ours or not env.state_size):
+        defaults["ppo.critic"] = "central"
     if len(env.scale) > LARGE_OBSERVATION:
         defaults |= _for_large_observations(env)
         if settings.get("novelty.episodic", defaults["novelty.episodic"]) in WITHOUT_A_WINDOW:

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BeforeValidator
 
 from novelty_envs import user_code
-from novelty_envs.documents import InputError, nearest
+from novelty_envs.documents import InputError, hint
 
 
 class UnfitError(InputError):
@@ -29,7 +29,7 @@ def one_of(names: Collection[str], own: str | None = None) -> BeforeValidator:
         if not names:
             raise ValueError(f"expected file.py:{own}, got '{value}'")
         or_own = f" For one of your own, write file.py:{own}" if own else ""
-        raise ValueError(f"unknown name '{value}'. Did you mean '{nearest(name, names)}'?{or_own}")
+        raise ValueError(f"unknown name '{value}'.{hint(name, names)}{or_own}")
 
     return BeforeValidator(check)
 

@@ -34,6 +34,8 @@ def idle_keys(config: TrialConfig) -> dict[str, str]:
     if not config.has_bonus:
         weights = f"{config.section}.bonus_weight", "novelty.coef", "ppo.bonus_critic"
         idle |= dict.fromkeys(weights, by_scheme)
+    if not config.has_bonus or config.updates.bonus_weight is None:
+        idle["novelty.least_weight"] = "no bonus has a weight that decays"
     if config.sharing != "mace":
         idle["novelty.influence_coef"] = "only `sharing: mace` uses it"
     if not has_own:

@@ -61,7 +61,9 @@ def _hint(key: str, beside: Sequence[str]) -> str:
         return f"Did you mean '{meant}.{leaf}'?"
     known = {name: name for name in (*KEYS, *SECTIONS, *OPEN_SECTIONS, *beside)}
     known |= {word: name for name, words in OTHER_WORDS.items() for word in words}
-    return f"Did you mean '{known[nearest(key, known)]}'?"
+    if meant := nearest(key, known):
+        return f"Did you mean '{known[meant]}'?"
+    return "`--dry-run` on a valid config shows all the keys"
 
 
 def nested(flat: dict[str, Any]) -> dict[str, Any]:

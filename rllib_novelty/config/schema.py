@@ -225,11 +225,14 @@ class TrialConfig(Bonus):
         return self.updates.weighs_bonus and self.has_bonus
 
     @property
-    def needs_state(self) -> bool:
-        """Whether the batch has the global state, if the task has one."""
+    def learner_needs_state(self) -> bool:
         is_given_it = self.novelty.team or self.learner_base or self.updates.replays
-        is_counted = self.estimators and self.novelty.observation == "state"
-        return bool(is_given_it or is_counted) or self.updates.critic_sees == "state"
+        return bool(is_given_it) or self.updates.critic_sees == "state"
+
+    @property
+    def needs_state(self) -> bool:
+        """Whether a batch has the global state, if the task has one and the bonus is computed."""
+        return self.learner_needs_state or bool(self.estimators and self.novelty.observation == "state")
 
     @property
     def can_have_a_team_critic(self) -> bool:

@@ -27,6 +27,9 @@ class Novelty(Document):
     #: How many observations the episodic memory holds. `null` is the whole episode.
     window: Annotated[Whole | None, NoneAsNull] = Field(None, ge=1)
     coef: NotNegativeSchedule = 10.0  #: The coefficient of the bonus, or a schedule.
+    #: The share of its weight that the bonus keeps [once exploring ends](../methods/robust.md#when-exploring-ends).
+    #: With 0, PPO then stops computing it.
+    least_weight: Real = Field(0.05, ge=0, le=1)
     influence_coef: Real = Field(0.1, ge=0)  #: The coefficient of [MACE's term](../methods/published.md#mace).
     normalise_rnd: bool = False  #: Divide RND's error by its running standard deviation.
     #: What the estimators see: the agent's `own` observation, the whole `team`'s, or the global `state`.

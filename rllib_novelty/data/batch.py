@@ -38,6 +38,7 @@ class Batch(TypedDict, total=False):
 
     # The runners
     env_steps: int  # of the batches before this one
+    wants_bonus: bool  # the learner does. If not, no estimator runs, and the novelty is 0
     compile_seconds: float  # that sampling it spent on compiling
 
     # EstimateNovelty
@@ -103,6 +104,8 @@ def bonus_metrics(batch: Batch, agent: int) -> Losses:
         name for name in ("lifelong", "episodic", "novelty", "bonus", "influence", "team_bonus") if name in batch
     ]
     metrics: Losses = {name: float(arrays[name][agent].sum() / steps) for name in names}
+    if not batch.get("wants_bonus", True):
+        metrics |= dict.fromkeys(metrics.keys() & {"lifelong", "episodic", "novelty"})
     for losses in (batch["losses"], *batch.get("team_losses", {}).values()):
         metrics |= losses[agent]
     return metrics

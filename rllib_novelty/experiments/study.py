@@ -12,9 +12,11 @@ import pandas as pd
 from novelty_envs import user_code
 from novelty_envs.documents import InputError
 from rllib_novelty.analysis.reading.folders import tidy
-from rllib_novelty.analysis.reading.grouping import with_missing_seeds
+from rllib_novelty.analysis.reading.group import methods_by_task
+from rllib_novelty.analysis.reading.grouping import group_runs, with_missing_seeds
 from rllib_novelty.analysis.reading.run import Run, read_grid_points
 from rllib_novelty.analysis.tables.summary import summarise
+from rllib_novelty.analysis.verdict import verdict
 from rllib_novelty.config.publishing import public_settings
 from rllib_novelty.experiments import upkeep
 from rllib_novelty.planning.experiment import Experiment
@@ -36,6 +38,10 @@ class Study:
     def table(self) -> pd.DataFrame:
         """A row for each variant or scheme, and for each other setting that varies, over seeds."""
         return summarise(self.runs)
+
+    def verdict(self) -> str:
+        """Which method is ahead, by how much and how surely. The report opens with it."""
+        return verdict(methods_by_task(group_runs(self.runs)))
 
     def curves(self) -> pd.DataFrame:
         """A row for each iteration of each run: its names, its settings and its metrics."""
@@ -59,6 +65,7 @@ class _Request:
         overrides: Mapping[str, Any] | None,
         grid: Mapping[str, Sequence[Any]] | None,
         tasks: Sequence[str],
+        variants: Sequence[str],
         out: str | Path | None,
         trust_code: bool,
     ) -> None:
@@ -66,9 +73,9 @@ class _Request:
         if is_stored_study(config):
             if out is None or grid:
                 raise InputError(f"{config} is a stored study. To repeat it, give a new --out, and no --grid")
-            self.plan: Callable[[Path], Plan] = Repeat(config, overrides or {}, tasks, trust_code).plan
+            self.plan: Callable[[Path], Plan] = Repeat(config, overrides or {}, tasks, variants, trust_code).plan
         else:
-            self._experiment = Experiment(config, overrides, grid, tasks)
+            self._experiment = Experiment(config, overrides, grid, tasks, variants)
             if problem := self._experiment.out_of_reach():
                 raise InputError(problem)
             self.plan = partial(plan, self._experiment)
@@ -86,11 +93,12 @@ def dry_run(
     overrides: Mapping[str, Any] | None = None,
     grid: Mapping[str, Sequence[Any]] | None = None,
     tasks: Sequence[str] = (),
+    variants: Sequence[str] = (),
     out: str | Path | None = None,
     trust_code: bool = False,
 ) -> list[PlannedTrial]:
     """The trials that `train` would run with these arguments. Starts no Ray and writes nothing."""
-    request = _Request(config, overrides, grid, tasks, out, trust_code)
+    request = _Request(config, overrides, grid, tasks, variants, out, trust_code)
     with open_storage(request.out) as storage:
         storage.fetch()
         return request.plan(storage.root).trials
@@ -102,6 +110,7 @@ def train(
     overrides: Mapping[str, Any] | None = None,
     grid: Mapping[str, Sequence[Any]] | None = None,
     tasks: Sequence[str] = (),
+    variants: Sequence[str] = (),
     out: str | Path | None = None,
     address: str | None = None,
     checkpoint_seconds: float = 60.0,
@@ -117,12 +126,12 @@ def train(
     `trust_code`. `jobs` is the most trials that run at once, and by default there is one for each core. With
     `debug` the trials run one after another in this process, where `breakpoint()` stops and errors are raised.
 
-    `overrides`, `grid` and `tasks` are `--set`, `--grid` and `--task`. `callbacks` are Tune's, such as its loggers
-    for MLflow and Weights & Biases, and get every row of metrics as a result. Raises `InputError` before any
-    training, `TrainingError` after it, or KeyboardInterrupt once everything is saved.
+    `overrides`, `grid`, `tasks` and `variants` are `--set`, `--grid`, `--task` and `--variant`. `callbacks` are
+    Tune's, such as its loggers for MLflow and Weights & Biases, and get every row of metrics as a result. Raises
+    `InputError` before any training, `TrainingError` after it, or KeyboardInterrupt once everything is saved.
     """
     user_code.refuse_while_loading()
-    request = _Request(config, overrides, grid, tasks, out, trust_code)
+    request = _Request(config, overrides, grid, tasks, variants, out, trust_code)
     if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
         raise InputError(f"--jobs: expected a whole number of 1 or more, got {jobs!r}")
     if debug and (address or callbacks):

@@ -3,7 +3,9 @@
 A model f(state, joint action) learns the next external state, such as the enemies' health and places. Then
 
     effect of agent i = | f(state, actions) - mean over i's allowed actions a of f(state, actions with a for i) |^2
-    bonus of every agent = sum over i of min(effect of i, largest_effect)
+    joint effect = | f(state, actions) - mean over random joint actions a of f(state, a) |^2
+    bonus of every agent = sum over i of min(effect of i, largest_effect) + team_weight * min(joint effect, 0.1) /
+    100
 
 An agent whose choice changes nothing outside the team is lazy, and earns the team nothing.
 """
@@ -18,7 +20,8 @@ from rllib_novelty import EstimatorSetup, TeamSteps
 
 HIDDEN, LEARNING_RATE = 128, 3e-4
 STEPS_PER_BATCH, SAMPLES = 25, 512
-OTHER_VECTORS = 4  # that stand for an agent's alternatives, where an action is not one choice
+OTHER_VECTORS = 4  # that stand for the team's alternatives, and for an agent's where an action is not one choice
+LARGEST_JOINT_EFFECT = 0.1
 
 
 class Laies:
@@ -57,6 +60,14 @@ class Laies:
             for one, steps in zip(torch.eye(len(allowed)), allowed, strict=True)
         ]
 
+    def joint_alternatives(self, team: TeamSteps, actions: torch.Tensor) -> list[torch.Tensor]:
+        """Each is like `actions`. In it, every living agent takes an allowed action at random."""
+        if self.setup.continuous:
+            return [other for other, _ in self.alternatives(actions, team.masks)]
+        draws = self.setup.rng(self.batches, 0).random((OTHER_VECTORS, *team.masks.shape), np.float32) * team.masks
+        vectors = np.eye(self.setup.num_actions, dtype=np.float32)[draws.argmax(axis=-1)] * team.acted[..., None]
+        return list(torch.from_numpy(vectors).flatten(2, 3).transpose(1, 2))
+
     @torch.no_grad()
     def score(self, team: TeamSteps) -> np.ndarray:
         states, actions = self.scaled(team.state), self.actions(team)
@@ -70,6 +81,10 @@ class Laies:
                 count[steps] += 1
             effect = (predicted - total / count.clamp(min=1)).square().sum(dim=1)
             bonus += effect.clamp(max=self.setup.config["largest_effect"]).view(acted.shape).numpy() * acted
+        if weight := self.setup.config["team_weight"]:
+            others = sum(self.predict(states, other) for other in self.joint_alternatives(team, actions))
+            effect = (predicted - others / OTHER_VECTORS).square().sum(dim=1).clamp(max=LARGEST_JOINT_EFFECT)
+            bonus += weight * effect.view(bonus.shape).numpy() / 100
         return np.broadcast_to(bonus, team.acted.shape)
 
     def learn(self, team: TeamSteps) -> dict[str, float]:

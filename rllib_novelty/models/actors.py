@@ -9,7 +9,14 @@ from novelty_envs.batched import Description
 from novelty_envs.documents import InputError
 from novelty_envs.user_code import blamed
 from rllib_novelty.config.schema import TrialConfig
-from rllib_novelty.models.behaviour import BEHAVIOUR, Moment, build_behaviour, learner_name, random_one_hot
+from rllib_novelty.models.behaviour import (
+    BEHAVIOUR,
+    Moment,
+    adjusted,
+    build_behaviour,
+    learner_name,
+    random_one_hot,
+)
 from rllib_novelty.models.inputs import InputLayout, Inputs
 from rllib_novelty.models.policy import Policy
 from rllib_novelty.seeding import Stream, generator
@@ -87,7 +94,7 @@ class Actors:
             outputs[agents], carried.memory[agents] = policy.step(
                 agents, rows[agents], carried.memory[agents], context[agents]
             )
-        return self._adjusted(torch.from_numpy(outputs), torch.from_numpy(carried.memory)).numpy()
+        return self._adjusted(*map(torch.from_numpy, (outputs, carried.memory, carried.latents))).numpy()
 
     def act(
         self, rows: np.ndarray, opening: np.ndarray, carried: Carried, uniforms: np.ndarray
@@ -107,10 +114,12 @@ class Actors:
         return actions, log_probs
 
     @torch.no_grad()
-    def replay(self, agent: int, inputs: Inputs, memory: np.ndarray) -> torch.Tensor:
-        """One agent's outputs [n, action] for any `inputs`, from that `memory`."""
+    def replay(self, agent: int, inputs: Inputs, memory: np.ndarray, latents: np.ndarray) -> torch.Tensor:
+        """One agent's outputs [n, action] for any `inputs`, from that `memory` and under those `latents` [n,
+        size]."""
         found = (own.flatten(0, 2) for own in inputs.run(self.policies[agent].actor, memory))
-        return self._adjusted(*(own.expand(len(self.policies), *own.shape) for own in found))[agent]
+        of_the_team = (own.expand(len(self.policies), *own.shape) for own in found)
+        return self._adjusted(*of_the_team, torch.tensor(latents))[agent]
 
     def _of_each_group(self, work: Any) -> list[np.ndarray]:
         """`work(policy, its agents)` gives arrays [member, ...], which are put together as [agent, ...]."""
@@ -124,11 +133,11 @@ class Actors:
         return torch.from_numpy(encoded.reshape(*rows.shape[:-1], -1))
 
     @torch.no_grad()
-    def _adjusted(self, outputs: torch.Tensor, memory: torch.Tensor) -> torch.Tensor:
+    def _adjusted(self, outputs: torch.Tensor, memory: torch.Tensor, latents: torch.Tensor) -> torch.Tensor:
         if self.behaviour is None:
             return outputs
         with blamed(self._name):
-            return self.behaviour.values(outputs, memory).contiguous()
+            return adjusted(self.behaviour, outputs, memory, latents).contiguous()
 
     @torch.no_grad()
     def _chosen(

@@ -1,6 +1,7 @@
 """The part of a learner of your own that goes wherever the team acts: into sampling, evaluations and `play`."""
 
 import copy
+import inspect
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,12 +82,20 @@ class Behaviour(nn.Module):
         return random_one_hot(self.setup.latent_size, rng)
 
     def values(self, values: torch.Tensor, memory: torch.Tensor) -> torch.Tensor:
-        """The action values [agent, ..., action] that the team acts and learns by. For `ReplayLearner` only."""
+        """The action values [agent, ..., action] that the team acts and learns by. For `ReplayLearner` only.
+
+        If you add a third parameter called `latents`, it gets the episodes' latents [..., size].
+        """
         return values
 
     def choose(self, moment: Moment) -> Any:
         """The actions to take in training. An evaluation takes the policies' own."""
         return moment.actions
+
+
+def adjusted(behaviour: Any, values: torch.Tensor, memory: torch.Tensor, latents: torch.Tensor) -> torch.Tensor:
+    takes_latents = "latents" in inspect.signature(behaviour.values).parameters
+    return behaviour.values(values, memory, **{"latents": latents} if takes_latents else {})
 
 
 def random_one_hot(size: int, rng: np.random.Generator) -> np.ndarray:

@@ -49,7 +49,7 @@ class UserNetwork(nn.Module):
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         with user_code.blamed(self._reference):
             outputs = self.module(rows.reshape(-1, *self._shape))
-            if getattr(outputs, "shape", None) != (wanted := (len(rows), self._outputs)):
+            if getattr(outputs, "shape", None) != (wanted := (rows.shape[0], self._outputs)):
                 got = tuple(outputs.shape) if isinstance(outputs, torch.Tensor) else f"a {type(outputs).__name__}"
                 raise InputError(
                     f"the module should return a tensor [n, num_outputs], here {wanted}, and returned {got}"

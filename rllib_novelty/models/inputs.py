@@ -104,12 +104,16 @@ class InputLayout:
         own = inputs.reshape(len(inputs), *self.shape).take(range(self._part[self.axis]), axis=self.axis + 1)
         return own.reshape(len(inputs), -1)
 
-    def with_index(self, encoded: torch.Tensor, agent: int) -> torch.Tensor:
-        """`joined` for an actor, on tensors, so that gradients pass."""
-        blank = torch.from_numpy(self.joined([np.zeros((1, self.encoding.size), np.float32)], agent))
-        index = blank.reshape(1, *self.shape).narrow(self.axis + 1, self._part[self.axis], self._extras)
-        parts = encoded.reshape(-1, *self._part), index.to(encoded.device).expand(len(encoded), *index.shape[1:])
-        return torch.cat(parts, dim=self.axis + 1).flatten(1)
+    def of_tensors(self, encoded: torch.Tensor, agent: int, context: torch.Tensor | None = None) -> torch.Tensor:
+        """`joined` for an actor, on tensors, so that gradients pass. Without a `context`, that is zeros."""
+        if not self._extras:
+            return encoded
+        index = (torch.arange(self._extras, device=encoded.device) == self.context_size + agent).to(encoded)
+        extras = index + (0 if context is None else torch.nn.functional.pad(context, (0, self.indices)))
+        shape = [self._extras if axis == self.axis else 1 for axis in range(len(self._part))]
+        own = encoded.reshape(-1, *self._part)
+        sides = [-1 if axis == self.axis else side for axis, side in enumerate(self._part)]
+        return torch.cat([own, extras.view(-1, *shape).expand(own.shape[0], *sides)], self.axis + 1).flatten(1)
 
 
 def run_network(network: Any, inputs: torch.Tensor, first: np.ndarray, memory: np.ndarray) -> tuple[Any, Any]:

@@ -6,13 +6,13 @@ import json
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from novelty_envs import user_code
 from novelty_envs.batched import Description
 from novelty_envs.catalog import FAMILIES, load_task, task_from
-from novelty_envs.documents import InputError, nearest, validate
+from novelty_envs.documents import InputError, hint, validate
 from novelty_envs.stepping import episode_lengths, runs_past, shows_success
 from rllib_novelty.config import limits, memory
 from rllib_novelty.config.defaults import BATCH_KEYS, defaults_for, smaller_batches
@@ -45,6 +45,15 @@ class Place(NamedTuple):
     keys: Keys  # all that the user has written for it
 
 
+def chosen(axis: str, asked: Sequence[str], known: Iterable[str]) -> list[str]:
+    """The `known` tasks or variants that are `asked` for, or all if none is."""
+    asked, known = [asked] if isinstance(asked, str) else asked, list(known)
+    for name in asked:
+        if name not in known:
+            raise InputError(f"--{axis}: the study has no {axis} called '{name}'.{hint(name, known)}")
+    return [name for name in known if name in asked or not asked]
+
+
 class Experiment:
     """Settings that all trials share, and the axes along which they differ."""
 
@@ -54,16 +63,14 @@ class Experiment:
         overrides: Mapping[str, Any] | None = None,
         grid: Mapping[str, Sequence[Any]] | None = None,
         only: Sequence[str] = (),
+        only_variants: Sequence[str] = (),
     ) -> None:
-        """`only` names the tasks that are to run, if not all."""
+        """`only` names the tasks that are to run, if not all, and `only_variants` the variants."""
         self.outline = outline = read_outline(source, overrides, grid)
-        only = [only] if isinstance(only, str) else only
-        for name in only:
-            if name not in outline.tasks:
-                hint = f". Did you mean '{nearest(name, outline.tasks)}'?" if outline.tasks else ", nor any other"
-                raise InputError(f"--task: the config has no task called '{name}'{hint}")
-        tasks = {name: task for name, task in outline.tasks.items() if name in only or not only}
-        named = [(entries or {"": Named({})}).items() for entries in (tasks, outline.variants)]
+        tasks = {name: outline.tasks[name] for name in chosen("task", only, outline.tasks)}
+        variants = {name: outline.variants[name] for name in chosen("variant", only_variants, outline.variants)}
+        self.unasked = outline.tasks.keys() - tasks, outline.variants.keys() - variants
+        named = [(entries or {"": Named({})}).items() for entries in (tasks, variants)]
         in_variants = sum(math.prod(map(len, variant.axes.values())) for _, variant in named[1])
         if (size := math.prod(map(len, [named[0], *outline.axes.values()])) * in_variants) > MAX_TRIALS:
             raise InputError(f"the grid has {size:,} trials, over the limit of {MAX_TRIALS:,}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from novelty_envs import user_code
 from novelty_envs.catalog import env_names, is_name
-from novelty_envs.documents import InputError, nearest, read_mapping
+from novelty_envs.documents import InputError, hint, read_mapping
 from rllib_novelty.config.presets import preset_files
 from rllib_novelty.config.schema import CODE_KEYS
 
@@ -24,8 +24,8 @@ def read_source(source: Source) -> tuple[str, dict[str, Any], Path]:
     elif user_code.is_reference(source) or (is_name(str(source)) and not path.is_file()):
         return re.sub(r"\W+", "-", path.name), {"env": str(source)}, Path()
     elif not path.suffix and not path.is_file():
-        meant = nearest(source, [*presets, *env_names()])
-        raise InputError(f"'{source}' is neither a file nor a preset. Did you mean '{meant}'?")
+        advice = hint(source, [*presets, *env_names()]) or " `rllib-novelty list` shows the presets."
+        raise InputError(f"'{source}' is neither a file nor a preset.{advice}")
     if path.suffix == ".layout" or isinstance((document := read_mapping(path)).get("grid"), str):
         raise InputError(f"{path} is a map. Name it in a config, as `env: {path.name}`")
     return path.stem, document, path.parent

@@ -136,9 +136,10 @@ def plan(experiment: Experiment, root: Path) -> Plan:
     for place, config, trial in zip(experiment.places, configs, trials, strict=True):
         points.append(_point(place, config, trial, outline))
         trial.points.append(points[-1])
-    # `--task` leaves the points of the other tasks as they are.
-    unasked = outline.tasks.keys() - {place.task for place in experiment.places}
-    points += [_in_outline(point, outline) for point in study.points if point.task in unasked]
+    # `--task` and `--variant` leave the other points as they are.
+    tasks, variants = experiment.unasked
+    unasked = [point for point in study.points if point.task in tasks or point.variant in variants]
+    points += [_in_outline(point, outline) for point in unasked if point.task in (outline.tasks or [""])]
     manifest = Manifest(points=points, others=sorted(study.runs.keys() - {point.trial for point in points}))
     for warning in experiment.warnings(configs):
         log.warning("%s.", warning)

@@ -2,16 +2,18 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from novelty_envs.catalog import is_name
-from novelty_envs.documents import InputError, nearest, validate
+from novelty_envs.documents import InputError, validate
 from rllib_novelty.config.identity import EXTENT, reads_of
 from rllib_novelty.config.presets import preset_files
 from rllib_novelty.config.schema import STOCK, TrialConfig
 from rllib_novelty.config.secrets import withheld
 from rllib_novelty.config.sections import OPEN_SECTIONS
+from rllib_novelty.planning.experiment import chosen
 from rllib_novelty.planning.paths import Source
 from rllib_novelty.planning.plan import Plan, PlannedTrial, going_on, starting
 from rllib_novelty.planning.stored import StoredRun, StoredStudy
@@ -32,11 +34,19 @@ class Repeat:
     """Each trial has its stored settings, code and maps. No default of this release plays a part."""
 
     def __init__(
-        self, source: Source, overrides: Mapping[str, Any], tasks: Sequence[str], trust_code: bool
+        self,
+        source: Source,
+        overrides: Mapping[str, Any],
+        tasks: Sequence[str],
+        variants: Sequence[str],
+        trust_code: bool,
     ) -> None:
         self._folder = Path(str(source)).expanduser().resolve()
         self._runs, points = self._read()
-        self._points = _of_tasks(points, [tasks] if isinstance(tasks, str) else tasks)
+        for axis, asked in (("task", tasks), ("variant", variants)):
+            names = chosen(axis, asked, dict.fromkeys(filter(None, map(attrgetter(axis), points))))
+            points = [point for point in points if getattr(point, axis) in names or not asked]
+        self._points = sorted(points, key=attrgetter("task_place", "place"))
         self._configs = {}
         for name in dict.fromkeys(point.trial for point in self._points):
             config = self._runs[name].config
@@ -110,16 +120,6 @@ def _changed(config: TrialConfig, overrides: Mapping[str, Any]) -> TrialConfig:
     changed = validate(TrialConfig, data)
     changed.refuse_without_secrets(*OPEN_SECTIONS)
     return changed
-
-
-def _of_tasks(points: list[Point], tasks: Sequence[str]) -> list[Point]:
-    known = [point.task for point in points if point.task]
-    for name in tasks:
-        if name not in known:
-            hint = f". Did you mean '{nearest(name, known)}'?" if known else ", nor any other"
-            raise InputError(f"--task: the study has no task called '{name}'{hint}")
-    chosen = [point for point in points if point.task in tasks or not tasks]
-    return sorted(chosen, key=lambda point: (point.task_place, point.place))
 
 
 def _refuse_other_reads(name: str, config: TrialConfig) -> None:

@@ -121,7 +121,10 @@ class NoveltyAlgorithm(Algorithm):
         return bool(np.any(self.last_batch.get("judged")))
 
     def sample(self) -> Batch:
-        batch, logged = self.runners.sample(self.batches, self.learner.get_weights(), self.learner.exploration)
+        learner = self.learner
+        batch, logged = self.runners.sample(
+            self.batches, learner.get_weights(), learner.exploration, learner.wants_bonus
+        )
         self.metrics.aggregate(logged, key=ENV_RUNNER_RESULTS)
         return batch
 

@@ -41,7 +41,7 @@ class ArrayEnvRunner:
         seeds = generator(trial.seed, Stream.ENVIRONMENTS).integers(2**31, size=trial.common.num_envs)
         with trial_globals(trial, Stream.ENVIRONMENTS, self._share.start):
             own_seeds = seeds[self._share].tolist()
-            return Sampler(trial.task(), self._actors, own_seeds, trial.common.rollout_length, trial.needs_state)
+            return Sampler(trial.task(), self._actors, own_seeds, trial.common.rollout_length)
 
     def call(self, method: str, *arguments: Any) -> tuple[Any, str]:
         """In a process of its own: that method's reply, and what it has printed."""
@@ -54,10 +54,12 @@ class ArrayEnvRunner:
         """Builds the environments, if that is still to do."""
         _ = self._sampler
 
-    def sample(self, iteration: int, weights: State, exploration: float) -> tuple[Batch, Any, float]:
+    def sample(
+        self, iteration: int, weights: State, exploration: float, wants_bonus: bool
+    ) -> tuple[Batch, Any, float]:
         """The batch, what the user's callbacks have logged, and the seconds that went to compiling.
 
-        `exploration` is the learner's.
+        The last two arguments are the learner's.
         """
         self._actors.load(weights, iteration * self._trial.batch_steps)
         rng, common = generator(self._trial.seed, Stream.ACTIONS, iteration), self._trial.common
@@ -66,9 +68,10 @@ class ArrayEnvRunner:
         if exploration and uniforms.ndim == 3:  # each action is one choice
             rng = generator(self._trial.seed, Stream.EXPLORING, iteration)
             uniforms, explorers = explored(uniforms, self._trial.ppo, exploration, rng)
+        with_state = self._trial.needs_state if wants_bonus else self._trial.learner_needs_state
         with trial_globals(self._trial, Stream.ACTIONS, iteration, self._share.start), compile_times() as compiling:
             batch = self._sampler.sample(
-                np.ascontiguousarray(uniforms[:, :, self._share]), explorers[..., self._share]
+                np.ascontiguousarray(uniforms[:, :, self._share]), explorers[..., self._share], with_state
             )
         arguments = {"env_runner": self, "metrics_logger": self.metrics, "samples": batch}
         make_callback("on_sample_end", self._callbacks, self.config.callbacks_on_sample_end, kwargs=arguments)

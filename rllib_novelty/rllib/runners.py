@@ -35,10 +35,14 @@ class Runners:
         """Returns once every process is up and has its environments."""
         self._on_each("start")
 
-    def sample(self, iteration: int, weights: State, exploration: float) -> tuple[Batch, list[Any]]:
+    def sample(
+        self, iteration: int, weights: State, exploration: float, wants_bonus: bool
+    ) -> tuple[Batch, list[Any]]:
         """The batch, and what each runner's callbacks have logged."""
-        parts, metrics, compiling = zip(*self._on_each("sample", iteration, weights, exploration), strict=True)
+        replies = self._on_each("sample", iteration, weights, exploration, wants_bonus)
+        parts, metrics, compiling = zip(*replies, strict=True)
         batch = join(parts)
+        batch["wants_bonus"] = wants_bonus
         batch["env_steps"], batch["compile_seconds"] = iteration * self._batch_steps, max(compiling)
         return batch, list(metrics)
 

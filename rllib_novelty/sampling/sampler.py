@@ -20,12 +20,8 @@ STATES = "state", "next_state", "latents", "context"  # the columns whose last a
 
 
 class Sampler:
-    def __init__(
-        self, task: Task, actors: Actors, seeds: Sequence[int], length: int, with_state: bool = False
-    ) -> None:
-        """`with_state` records the global state too, if the task has one."""
+    def __init__(self, task: Task, actors: Actors, seeds: Sequence[int], length: int) -> None:
         self.env, self._description, num_envs = task.batched(seeds), task.describe(), len(seeds)
-        self._state_size = self._description.state_size if with_state else 0
         capacity = (2 * length + 1) * num_envs  # of a table: reached only if every step ends an episode
         self._actors, self._carried, self._seeds = actors, actors.carried(num_envs), seeds
         self._action_shape = actors.policies[0].distribution.action_shape
@@ -39,12 +35,12 @@ class Sampler:
     def acting(self, actors: Actors, env: Description, capacity: int, carried: Carried) -> Acting:
         return Acting(actors, env, capacity, carried)
 
-    def sample(self, uniforms: np.ndarray, explorers: np.ndarray = NO_EXPLORERS) -> Batch:
+    def sample(self, uniforms: np.ndarray, explorers: np.ndarray = NO_EXPLORERS, with_state: bool = False) -> Batch:
         """One step of every environment for each of `uniforms` [time, agent, env, ...]. Episodes carry on.
 
         The first environments are exploration workers, as many as `explorers` [time, agent, worker] has random
-        numbers for. The observations stay in the sampler's tables, and so last only until the next call. `join`
-        copies them.
+        numbers for. `with_state` records the global state too, if the task has one. The observations stay in the
+        sampler's tables, and so last only until the next call. `join` copies them.
         """
         env, policies, shape = self.env, self._policies, uniforms.shape[:3]
         (length, _, num_envs), num_explorers = shape, explorers.shape[2]
@@ -55,7 +51,8 @@ class Sampler:
         outcomes, milestones = np.empty((length, num_envs), np.int8), np.empty((length, num_envs), np.int32)
         team_sizes = np.full((length, num_envs), shape[1])
         metrics = np.empty((len(self._description.metrics), length, num_envs))
-        states, next_states = np.empty((2, length, num_envs, self._state_size), np.float32)
+        state_size = self._description.state_size if with_state else 0
+        states, next_states = np.empty((2, length, num_envs, state_size), np.float32)
         seen, everyone = env.observations.view(np.uint32), np.ones_like(endings[0])
         chunk_states: list[np.ndarray] = []
         contexts: list[np.ndarray] = []
@@ -66,7 +63,7 @@ class Sampler:
                 rows[:] = after[time - 1]
             if has_reset or not time:
                 policies.look_up(seen, opening if time else everyone, rows)
-            if self._state_size:
+            if state_size:
                 states[time] = env.global_state() if has_reset or not time else next_states[time - 1]
             if not time % self._chunk_steps:
                 chunk_states.append(self._carried.memory.swapaxes(1, 2).copy())
@@ -76,7 +73,7 @@ class Sampler:
             if self._actors.behaviour is not None:
                 goes_on = outcomes[time - 1] == RUNNING
                 self._carried.time[:] = (self._carried.time + 1) * goes_on if time else self._lengths
-                self._carried.state[:] = states[time] if self._state_size else 0
+                self._carried.state[:] = states[time] if state_size else 0
             policies.act(rows, opening, uniforms[time], chosen, log_probs[time])
             if num_explorers:
                 masks = env.observations[:, :num_explorers, self._description.mask_columns]
@@ -92,7 +89,7 @@ class Sampler:
                 shaping[time] = env.shaping
             if env.team_sizes is not None:
                 team_sizes[time] = env.team_sizes
-            if self._state_size:
+            if state_size:
                 next_states[time] = env.global_state()
             if len(metrics):
                 metrics[:, time] = env.metrics
@@ -109,7 +106,7 @@ class Sampler:
         batch["extrinsic"] = rewards.swapaxes(0, 1).astype(np.float32)
         if env.shaping is not None:
             batch["shaping"] = shaping.swapaxes(0, 1)
-        if self._state_size:
+        if state_size:
             batch["state"], batch["next_state"] = states, next_states
         if contexts:
             batch["context"] = np.stack(contexts, axis=1)

@@ -54,7 +54,11 @@ class NoveltyLearner(Learner):
         super().build()
         num_envs = max(self.config.num_env_runners, 1) * self.config.num_envs_per_env_runner
         _, team = team_of(self.config, self.bonus.adapter)
-        limit = LimitBonus(team.description.num_agents, self.config.gamma) if self.limits_bonus else None
+        limit = (
+            LimitBonus(team.description.num_agents, self.config.gamma, self.bonus.novelty.least_weight)
+            if self.limits_bonus
+            else None
+        )
         self._scorer = ScoreEpisodes(
             self.bonus.model_copy(update={"seed": seed_of(self.config)}), team, num_envs, limit
         )

@@ -28,9 +28,12 @@ class LimitBonus(ConnectorV2):
     rewards. Like the robust recipe's weight, that share decays as the task is learned.
     """
 
-    def __init__(self, num_agents: int, gamma: float) -> None:
+    def __init__(self, num_agents: int, gamma: float, least_weight: float) -> None:
         super().__init__()
-        self._history, self._horizon = RewardHistory(num_agents), 1 / max(1 - gamma, 1 / LONGEST_HORIZON)
+        self._history, self._horizon = (
+            RewardHistory(num_agents, least_weight),
+            1 / max(1 - gamma, 1 / LONGEST_HORIZON),
+        )
 
     def __call__(self, *, batch: Batch, **kwargs: Any) -> Batch:
         self._history.add_batch(batch | {"rewards": batch["extrinsic"]})

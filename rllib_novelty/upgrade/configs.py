@@ -6,6 +6,7 @@ from novelty_envs.extras.vmas import BENCHMARL
 from novelty_envs.foraging import ids as foraging_ids
 from novelty_envs.outside.actions import WIDEST_SCALED
 from novelty_envs.warehouse import ids as warehouse_ids
+from rllib_novelty.algorithms.qmix_config import Replay
 
 INITIAL_WEIGHTS = "its weights"  # among what `init_from` reads
 # Up to format 2, both recipes had these defaults.
@@ -16,15 +17,28 @@ LEARNER_OF_FORMAT_2 = {
     "ppo.entropy_floor": 0.0,
     "ppo.bonus_critic_recedes": False,
 }
-# What a run from before format 5 is given, where today's default would make it another trial.
-BEFORE_FORMAT_5 = {
-    "adapter.raw_actions": True,
-    "env_config.benchmarl": False,
-    "env_config.agent_obsk": 1,
-    "ppo.sum_gradients": True,
-    "ppo.optimiser": "adam",
-    "novelty.observation": "own",
+# What a run from before format 5 is given, where today's default would make it another trial. Each key has the
+# values that were its default for some recipe or task.
+BEFORE_FORMAT_5: dict[str, list[Any]] = {
+    "adapter.raw_actions": [True],
+    "env_config.benchmarl": [False],
+    "env_config.agent_obsk": [1],
+    "novelty.observation": ["own"],
+    "novelty.least_weight": [0.05],
+    "ppo.sum_gradients": [True],
+    "ppo.optimiser": ["adam"],
+    "ppo.epochs": [2, 4, 6],
+    "ppo.entropy_floor": [0.6],
+    "ppo.gae_lambda": [0.97],
+    "ppo.lr": [[[0, 1.5e-3], [10e6, 3e-4]], [[0, 6e-4], [10e6, 1.5e-4]]],
+    "ppo.bonus_weight": [0.3],
 }
+# The published methods' keys that came with format 5, with the values that stand for how they worked before.
+METHODS_OF_FORMAT_4: dict[str, dict[str, Any]] = {
+    "maven": {"hypernetwork": False, "bandit": "returns", "discriminator": "lstm"},
+    "laies": {"team_weight": 0},
+}
+ADDED_TO_METHODS = [f"estimator_config.{key}" for keys in METHODS_OF_FORMAT_4.values() for key in keys]
 # Beside `novelty.observation: team`, these have new defaults.
 ESTIMATOR_KEYS = "novelty.lifelong", "novelty.episodic"
 ADDED_IN_FORMAT_4: dict[str, dict[str, Any]] = {  # to a task's definition, by its family
@@ -48,7 +62,13 @@ def former_defaults(format_: int, stored: dict[str, Any]) -> dict[str, Any]:
         former |= {"model.channels": stored["model.channels"]} if stored["model.channels"] else {}
         former |= {"env_config.backend": "package"} if _was_on_the_package(stored["env"]) else {}
     if format_ < 5:
-        former |= {key: value for key, value in BEFORE_FORMAT_5.items() if stored[key] == value}
+        former |= {key: stored[key] for key, values in BEFORE_FORMAT_5.items() if stored[key] in values}
+        former |= (
+            {"ppo.num_envs": 512} if stored["env"].startswith("vmas/") and stored["ppo.num_envs"] == 512 else {}
+        )
+        if stored["recipe"] in ("cds", "maven"):  # they had the defaults of `learner: replay`
+            former |= {f"replay.{key}": value for key, value in Replay() if stored[f"replay.{key}"] == value}
+        former |= {key: stored[key] for key in ADDED_TO_METHODS if stored[key] is not None}
         former |= {key: stored[key] for key in ESTIMATOR_KEYS} if stored["novelty.observation"] == "team" else {}
     return former
 
@@ -109,9 +129,14 @@ def _from_format_4(config: dict[str, Any]) -> dict[str, Any]:
         definition["adapter"] = definition["adapter"] | {"raw_actions": True}
         config = config | {"adapter": dict(config["adapter"] or {}) | {"raw_actions": True}}
     config = config | {"ppo": config["ppo"] | {"sum_gradients": True}}  # as shared weights always did
+    for method in (config.get("learner_base") or config["learner"], config["novelty"].get("team")):
+        options = METHODS_OF_FORMAT_4.get(method, {}) | config.get("estimator_config", {})
+        config = config | {"estimator_config": options}
     unset = BENCHMARL.keys() - {"balance", "navigation"}
     if definition["family"] == "vmas" and definition["env_config"]["scenario"] in unset:
         env_config["benchmarl"] = False
+    if definition["family"] == "smax":
+        definition |= {"allies": [], "enemies": []}
     if definition["family"] == "mamujoco":
         env_config.setdefault("agent_obsk", 1)
         definition["env_config"] = {"agent_obsk": 1} | definition["env_config"]

@@ -38,7 +38,7 @@ def test_the_added_weight_follows_what_the_entropy_lacks(chances, choices, weigh
     ],
 )
 def test_a_task_is_silent_while_it_pays_only_its_least(batches, terminates, is_silent):
-    history = RewardHistory(1)
+    history = RewardHistory(1, 0.05)
     for rewards in batches:
         endings = [[RUNNING], [TERMINATED if terminates else RUNNING]]
         history.add_batch(batch_of([walk([0, 1, 2])], endings, rewards=np.float32([np.c_[rewards]])))

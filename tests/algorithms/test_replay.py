@@ -57,9 +57,9 @@ def plain_values(learner, modules, episode):
     return torch.stack(team, 1), torch.stack(masks, 1)
 
 
-def plain_loss(learner, modules, episodes, coef, paid, weights):
-    """PyMARL2's, episode by episode."""
-    errors = []
+def plain_loss(learner, modules, episodes, coef, paid, weights, all_rewards=None):
+    """PyMARL2's, episode by episode. With `all_rewards`, it is EPyMARL's but for its lambda."""
+    errors, is_epymarls = [], all_rewards is not None
     for episode, weight in zip(episodes, weights, strict=True):
         values, masks = plain_values(learner, modules, episode)
         later, _ = plain_values(learner, learner.target_modules, episode)
@@ -76,16 +76,24 @@ def plain_loss(learner, modules, episodes, coef, paid, weights):
                     then[None], torch.tensor(batch["next_state"][time, env])[None]
                 )
                 reward = reward.mean()
-            then = then.detach() * (not terminates(batch["outcomes"][time, env]))
+            outcome = batch["outcomes"][time, env]
+            then = then.detach() * bool(outcome == RUNNING if is_epymarls else not terminates(outcome))
+            reward = (reward - all_rewards.mean()) / all_rewards.std() if is_epymarls else reward
             target = reward + 0.99 * (then if target is None else 0.4 * then + 0.6 * target)
             errors.append(weight * (now - target).square())
-    return torch.cat(errors).mean() / 2
+    return torch.cat(errors).mean() / (1 if is_epymarls else 2)
 
 
 @pytest.mark.parametrize(
     "settings",
     [
         {"replay.mixer": "qmix"},
+        {
+            "replay.mixer": "qmix",
+            "replay.td_coef": 1,
+            "replay.bootstrap_time_limits": False,
+            "replay.standardise_rewards": True,
+        },
         {"replay.mixer": "vdn", "ppo.share_weights": False, "model.memory": "mingru", "model.depth": 2},
         {"replay.mixer": "none", "learner": f"{OWN}PayingOnReplay"},
     ],
@@ -103,7 +111,8 @@ def test_the_gradient_is_that_of_a_plain_loop_with_the_bonus_at_its_present_weig
     assert len({bool(terminates(batch["outcomes"][time, env])) for *_, (batch, time, env) in episodes}) == 2
 
     modules, weights = copy.deepcopy(learner.modules), np.linspace(0.2, 1, len(episodes), dtype=np.float32)
-    expected = plain_loss(learner, modules, episodes, 2, 3 * ("learner" in settings), weights.tolist())
+    rewards = np.array([batch["extrinsic"] for batch in batches]) if "replay.td_coef" in settings else None
+    expected = plain_loss(learner, modules, episodes, 2, 3 * ("learner" in settings), weights.tolist(), rewards)
     expected.backward()
     learner._env_steps = 300
     losses = [

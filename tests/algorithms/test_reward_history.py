@@ -15,7 +15,7 @@ def after(*episodes, history=None, judged=False, **columns):
     rewards = np.float32([reward for own, _ in episodes for reward in own])[None, :, None]
     outcomes = [outcome for own, ending in episodes for outcome in [RUNNING] * (len(own) - 1) + [ending]]
     batch = batch_of([walk(range(len(outcomes) + 1))], np.c_[outcomes], rewards=rewards, judged=np.array([judged]))
-    history = history or RewardHistory(1)
+    history = history or RewardHistory(1, 0.05)
     history.add_batch(batch | columns)
     return history
 
@@ -98,3 +98,14 @@ def test_it_leaves_a_bad_bet_alone(task):
 def test_exploring_ends_once_a_cost_for_each_step_is_ended():
     mean_return, learner = trained("StepCost", 30)
     assert mean_return > -7.5 and learner.exploration == 0
+
+
+@pytest.mark.parametrize("least_weight", [0, 0.05])
+def test_a_bonus_whose_weight_is_0_is_not_computed_and_comes_back_when_it_is_needed(build, least_weight):
+    """On spread every step has a reward of its own, so exploring ends with the first batch."""
+    algorithm = build(env="mpe/simple_spread", **{"novelty.least_weight": least_weight})
+    first, second = (algorithm.train()["figures"] for _ in range(2))
+    assert first["agent_0/lifelong"] > 0 and second["agent_0/bonus_weight"] == pytest.approx(0.3 * least_weight)
+    assert np.isnan(second["agent_0/lifelong"]) == ("state" not in algorithm.last_batch) == (not least_weight)
+    algorithm.learner._advantages.history._recent[0] = 0  # as if it had lost all that it had learned
+    assert algorithm.train()["figures"]["agent_0/lifelong"] > 0

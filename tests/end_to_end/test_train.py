@@ -139,7 +139,9 @@ def test_a_stored_run_opens_and_goes_on(stored, tmp_path):
             expected = json.loads((out / "resumed.json").read_text())[run.name]
             rel = 0.02 if run.name == "variant=QMIX" else 5e-3  # its bonus's decay has changed
             if "agent_0/value_loss" in expected:  # PPO's other numbers follow its exploration, which has changed
-                expected = {name: expected[name] for name in ("return_mean", "agent_0/value_loss")}
+                expected = {
+                    name: expected[name] for name in expected.keys() & {"return_mean", "agent_0/value_loss"}
+                }
             assert run.metrics.iloc[-1][list(expected)].to_dict() == pytest.approx(expected, rel=rel, abs=1e-4)
 
 

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.vector.utils import batch_space
+from pettingzoo.test import parallel_api_test
 
 from cases import figures
+from novelty_envs import parallel_env
 from novelty_envs.batched import RUNNING, TERMINATED, TIME_LIMIT
 from novelty_envs.catalog import load_task
 from novelty_envs.extras.vmas import BENCHMARL, Scenario
@@ -140,3 +142,29 @@ def test_a_jaxmarl_task_that_counts_rounds_ends_by_its_time_limit():
         env.step(np.zeros((2, 7), np.int32))
         outcomes.append(env.outcomes[0])
     assert outcomes == [RUNNING] * 3 + [TIME_LIMIT]
+
+
+def test_a_vmas_scenario_from_a_users_class_is_the_same_task_as_by_its_name(build, tmp_path):
+    (file := tmp_path / "mine.py").write_text(
+        "from vmas.scenarios import transport\nclass Mine(transport.Scenario): ..."
+    )
+    keys = TINY | {"env_config": {"n_agents": 2, "max_steps": 5}}
+    own, named = build(env=f"{file}:Mine", **keys), build(env="vmas/transport", **keys)
+    assert own.description.num_agents == 2 and own.trial.family.name == "vmas"
+    np.testing.assert_equal(figures(own, 2), figures(named, 2))
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        ("vmas/navigation", {"max_steps": 7}),
+        ("mamujoco/Hopper-3x1", {}),
+        ("jaxmarl/coin_game", {"num_inner_steps": 2, "num_outer_steps": 2}),
+        ("mpe/simple_spread", {"backend": "package"}),
+    ],
+)
+def test_parallel_env_serves_the_packages_tasks(name, keys):
+    env = parallel_env(name, **keys)
+    parallel_api_test(env, num_cycles=30)
+    first, again = (env.reset(seed=3)[0] for _ in range(2))
+    np.testing.assert_equal(first, again)

@@ -20,6 +20,7 @@ from rllib_novelty.sampling.evaluation import evaluate
 
 ENVS = 16
 OTHER_RULES = {"see_enemy_actions": False, "walls_cause_death": False, "attack_mode": "random", "max_steps": 25}
+OWN = {"allies": ["marauder", "hydralisk", "zealot"], "enemies": ["zergling", "stalker"]}
 
 
 def both(name, num_envs=ENVS, **keys):
@@ -60,7 +61,9 @@ def differs(ours, theirs, env_axis=0, tolerance=1e-3):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "keys"), [*((name, {}) for name in SCENARIOS), ("smacv2_5_units", OTHER_RULES)])
+@pytest.mark.parametrize(
+    ("name", "keys"), [*((name, {}) for name in SCENARIOS), ("smacv2_5_units", OTHER_RULES), ("custom", OWN)]
+)
 def test_a_step_equals_the_packages_but_for_its_random_numbers(name, keys):
     """A unit that stands on the edge of a range may fall on either side by rounding, so a few steps may differ."""
     (copy, package), rng = both(name, **keys), np.random.default_rng(0)
@@ -97,7 +100,7 @@ def test_a_step_equals_the_packages_but_for_its_random_numbers(name, keys):
         if package.outcomes.any():
             package.reset(package.outcomes)
     assert max(faults.values()) <= 0.003 * steps * ENVS, faults
-    assert endings[TERMINATED] and (endings[TIME_LIMIT] or not keys)
+    assert endings[TERMINATED] and (endings[TIME_LIMIT] or keys != OTHER_RULES)
     assert endings[SUCCESS] or "_vs_" in name
     assert abs(np.mean(chances)) < 4 * np.std(chances) / len(chances) ** 0.5 + 0.01
     assert stats.kstest(delays, "uniform").pvalue > 1e-4
@@ -174,6 +177,9 @@ def test_the_copy_needs_no_jax():
 @pytest.mark.parametrize(
     ("config", "message"),
     [
+        ({"env": "smax/custom"}, "give env_config.allies and env_config.enemies"),
+        ({"env": "smax/custom", "env_config": OWN | {"allies": ["Marines"]}}, "Did you mean 'marine'"),
+        ({"env": "smax/3m", "env_config": OWN}, "`env: smax/custom`"),
         ({"env": "smax/smacv2_5_unit"}, "Did you mean 'smax/smacv2_5_units'"),
         ({"env": "smax/3m", "env_config.observation_type": "conic"}, "observation_type"),
     ],

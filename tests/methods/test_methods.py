@@ -66,10 +66,9 @@ def lazy_team(actions, masks, acted):
     return SimpleNamespace(steps=steps, state=state, next_state=next_state, ended=state[..., 0] > 0, **given)
 
 
-def laies_for(largest_effect):
-    return laies.Laies(
-        setup_of(1, num_agents=2, state_size=2, external_state=(1,), config={"largest_effect": largest_effect})
-    )
+def laies_for(largest_effect, team_weight=0):
+    options = {"largest_effect": largest_effect, "team_weight": team_weight}
+    return laies.Laies(setup_of(1, num_agents=2, state_size=2, external_state=(1,), config=options))
 
 
 def test_laies_pays_the_team_for_how_far_each_action_lies_from_the_mean_of_the_allowed_ones():
@@ -80,6 +79,14 @@ def test_laies_pays_the_team_for_how_far_each_action_lies_from_the_mean_of_the_a
     team = lazy_team([[2, 0, 0, 1], [0, 1, 0, 0]], masks, [[1] * 4, [1, 1, 1, 0]])
     first, second = np.array([min((-3 + 1) ** 2, 3), 1, 0, 1]), np.array([0.25, 0.25, 0.25, 0])
     np.testing.assert_allclose(bonus.score(team)[..., 0], [first + second] * 2, rtol=1e-6)
+
+
+def test_laies_adds_the_joint_effect_against_allowed_joint_actions():
+    """Each agent's only allowed action is 0, and it is recorded to have taken another."""
+    bonus = laies_for(0.0, team_weight=50)
+    bonus.model = linear([[0, 0, 0, 0.1, 1.0, 0, 0.2, 0]])
+    team = lazy_team([[0, 1, 1, 2], [0, 0, 1, 0]], np.tile([1, 0, 0], (2, 4, 1)), np.ones((2, 4)))
+    np.testing.assert_allclose(bonus.score(team)[0, :, 0], 0.5 * np.array([0, 0.1**2, 0.3**2, 0.1]), atol=1e-6)
 
 
 def test_laies_learns_that_only_the_agent_who_moves_the_external_state_is_not_lazy():
@@ -124,8 +131,23 @@ def test_the_bonus_and_the_penalty_of_cds():
     assert learner.extra_loss(minibatch).item() == pytest.approx(0.1 * math.log(3) / 2 + 0.5 + 4)
 
 
-def test_the_loss_of_maven_and_that_it_reaches_the_agents_values():
-    setup = LearnerSetup(1, 2, 1, 1, memory_size=1, latent_size=2, config={"mi_weight": 0.5})
+def maven_setup(bandit, agents=1):
+    options = {"mi_weight": 0.5, "bandit": bandit, "discriminator": "gru", "hypernetwork": True}
+    return LearnerSetup(agents, 2, 1, 1, memory_size=3, latent_size=2, config=options)
+
+
+def test_mavens_last_layer_is_made_from_the_latent_and_the_agents_index():
+    bandit, memory = maven.Bandit(maven_setup("policy", agents=2)), torch.randn(2, 4, 5, 3)
+    latents = torch.eye(2)[[0, 1, 1, 0, 1]].expand(4, 5, 2)
+    values = bandit.values(torch.ones(2, 4, 5, 2), memory, latents)
+    for agent, time, column in np.ndindex(2, 4, 5):
+        layer = bandit.hypernetwork(torch.cat([latents[time, column], torch.eye(2)[agent]])).view(2, 3)
+        torch.testing.assert_close(values[agent, time, column], layer @ memory[agent, time, column])
+
+
+@pytest.mark.parametrize(("bandit", "error"), [("returns", 3**2), ("policy", (3 - 0.001) * math.log(2))])
+def test_the_loss_of_maven_and_that_it_reaches_the_agents_values(bandit, error):
+    setup = maven_setup(bandit)
 
     def discriminator(trajectories, valid):
         """The logarithm of the policy at the first step."""
@@ -135,17 +157,17 @@ def test_the_loss_of_maven_and_that_it_reaches_the_agents_values():
     given = {"latents": torch.tensor([0.0, 1]).repeat(3, 1, 1), "valid": torch.tensor([[True], [True], [False]])}
     minibatch = minibatch_of(1, 3, outputs=outputs, rewards=torch.tensor([[[1.0], [2], [50]]]), **given)
     loss = bare(maven.Maven, setup, discriminator=discriminator).extra_loss(minibatch)
-    assert loss.item() == pytest.approx(0.5 * math.log(4) + 3**2)
+    assert loss.item() == pytest.approx(0.5 * math.log(4) + error)
     loss.backward()
     np.testing.assert_allclose(outputs.grad[0, 0, 0], [0.5 * 0.75, -0.5 * 0.75], rtol=1e-5)
 
 
 def test_mavens_discriminator_ignores_padding_and_its_bandit_follows_the_returns():
-    discriminator, steps = maven.Discriminator(1, 2), torch.arange(4.0).view(4, 1, 1)
+    discriminator, steps = maven.Discriminator(1, 2, "gru"), torch.arange(4.0).view(4, 1, 1)
     valid = torch.tensor([[True], [True], [False], [False]])
     assert torch.allclose(discriminator(steps, valid), discriminator(steps[:2], valid[:2]), atol=1e-6)
 
-    bandit, rng = maven.Bandit(LearnerSetup(1, 2, 1, 1, 1, latent_size=2, config={})), np.random.default_rng(0)
+    bandit, rng = maven.Bandit(maven_setup("returns")), np.random.default_rng(0)
     bandit.network[-1].bias.data[1] = math.log(3) / maven.RETURN_SCALE
     with torch.no_grad():
         assert bandit.latent(torch.zeros(1, 1), rng).tolist() == [0, 1]
@@ -217,8 +239,8 @@ def test_baselines_has_every_method_and_leaves_out_those_that_a_task_cannot_take
         task: [own.points[0].variant for own in trials if own.points[0].task == task]
         for task in ("Boats", "Simulated 3m")
     }
-    assert variants["Boats"] == ["Robust", "No bonus", "SimHash", "EOI", "LAIES", "HAPPO", "Mine"]
-    assert set(variants["Simulated 3m"]) - set(variants["Boats"]) == {"QMIX", "CDS", "MAVEN"}
+    assert variants["Boats"] == ["Robust", "No bonus", "SimHash", "EOI", "LAIES", "IPPO", "MAPPO", "HAPPO", "Mine"]
+    assert set(variants["Simulated 3m"]) - set(variants["Boats"]) == {"VDN", "QMIX", "QPLEX", "CDS", "MAVEN"}
     assert "MAVEN is left out of Boats: learner: maven takes only Discrete actions" in caplog.text
     with pytest.raises(InputError, match="takes only Discrete actions"):
         dry_run({"tasks": tasks, "variants": {"QMIX": {"learner": "replay"}}})

@@ -99,3 +99,28 @@ def test_a_kernel_follows_a_constant_of_another_file(tmp_path):
     with (package / "smac/battles.py").open("a") as file:
         file.write("SIGHT = 2 * SIGHT\n")
     assert seen() != before
+
+
+@pytest.mark.parametrize(
+    ("recipe", "env", "expected"),
+    [
+        ("ippo", "smax/3m", {"learner": "ppo", "ppo.critic": "own", "ppo.share_weights": True, "ppo.num_envs": 32}),
+        ("mappo", "smax/3m", {"learner": "ppo", "ppo.critic": "state", "ppo.optimiser": "adam", "ppo.epochs": 5}),
+        ("mappo", "rware:rware-tiny-2ag-v2", {"ppo.critic": "central"}),
+        ("happo", "grid/pass", {"learner": "happo", "ppo.share_weights": False, "ppo.lr": 5e-4}),
+        *((mixer, "smax/3m", {"learner": "replay", "replay.mixer": mixer}) for mixer in ("vdn", "qmix", "qplex")),
+    ],
+)
+def test_a_standard_learner_is_one_word_and_has_none_of_our_ways_to_explore(recipe, env, expected):
+    (trial,) = dry_run({"env": env, "recipe": recipe})
+    settings = trial.config.settings()
+    assert {key: settings[key] for key in expected} == expected and not trial.config.has_bonus
+    assert not any(settings[f"ppo.{key}"] for key in ("kept_wins", "shared_draws", "scouts", "entropy_floor"))
+
+
+def test_a_name_is_suggested_only_if_it_is_close():
+    with pytest.raises(InputError, match=r"unknown name 'coma'\. Choose from paper, robust, ippo"):
+        dry_run({"env": "grid/pass", "recipe": "coma"})
+    with pytest.raises(InputError, match=r"`rllib-novelty list` shows") as refusal:
+        dry_run({"env": "chess"})
+    assert "Did you mean" not in str(refusal.value)

@@ -20,7 +20,15 @@ from rllib_novelty.analysis.statistics.aggregates import scale_of
 from rllib_novelty.config.identity import identity_of
 from stored_runs import finish, planned
 
-FORMAT_4 = {"ppo.sum_gradients": True, "ppo.optimiser": "adam", "novelty.observation": "own"}
+FORMAT_4 = {
+    "ppo.sum_gradients": True,
+    "ppo.optimiser": "adam",
+    "novelty.observation": "own",
+    "ppo.epochs": 2,
+    "ppo.entropy_floor": 0.6,
+    "ppo.gae_lambda": 0.97,
+    "ppo.lr": [[0, 1.5e-3], [10e6, 3e-4]],
+}
 FORMAT_3 = FORMAT_4 | {"ppo.kept_wins": 0}
 FORMAT_2 = FORMAT_3 | {
     "ppo.minibatches": 1,

@@ -10,6 +10,9 @@ from made_up import SOLVED, fill, layout, study, table
 from rllib_novelty import InputError, dry_run, read_curves, read_run, report, train
 from rllib_novelty.cli import app
 from rllib_novelty.experiments import cost
+from rllib_novelty.planning.experiment import Experiment
+from rllib_novelty.planning.plan import plan
+from stored_runs import store
 
 BATCH = {"ppo.num_envs": 8, "ppo.rollout_length": 25}
 TASKS = {
@@ -183,3 +186,15 @@ def test_a_dry_run_prints_an_estimate_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     output = CliRunner().invoke(app, ["train", "grid/maze", "--dry-run"]).stdout
     assert "core-hours. That is the steps still to run" in output and not list(tmp_path.iterdir())
+
+
+def test_variant_takes_some_and_leaves_the_others_in_the_study(tmp_path):
+    config = SMALL | {"steps": 400, "variants": {"A": {}, "B": {"scheme": "none"}}}
+    store(tmp_path, config, successes=(0, 0))
+    made = plan(Experiment(config, only_variants=["B"]), tmp_path)
+    assert [(trial.name, trial.state) for trial in made.trials] == [("variant=B", "finished")]
+    assert sorted(point.variant for point in made.manifest.points) == ["A", "B"] and not made.manifest.others
+    (again,) = dry_run(tmp_path, variants=["A"], out=tmp_path.parent / "again")
+    assert again.name == "variant=A"
+    with pytest.raises(InputError, match=r"no variant called 'C'\. Choose from A, B"):
+        dry_run(config, variants=["C"])

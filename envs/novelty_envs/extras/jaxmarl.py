@@ -11,7 +11,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import create_empty_array
 
-from novelty_envs.documents import InputError, nearest
+from novelty_envs.documents import InputError, hint
 from novelty_envs.extras.package import imported
 from novelty_envs.family import MANY_SHORT_ROLLOUTS, Family, Request
 from novelty_envs.outside.adapter import Adapter
@@ -27,12 +27,12 @@ def _make(name: str, options: dict[str, Any]) -> Any:
     jaxmarl = imported("jaxmarl", extra="jaxmarl")
     known = {own.lower(): own for own in jaxmarl.registered_envs}
     if name not in known:
-        raise InputError(f"JaxMARL has no such task. Did you mean 'jaxmarl/{known[nearest(name, known)]}'?")
+        raise InputError(f"JaxMARL has no such task.{hint(name, known.values(), 'jaxmarl/')}")
     named = {"scenario": jaxmarl.environments.smax.smax_env.MAP_NAME_TO_SCENARIO} if "smax" in name else {}
     named |= {"layout": jaxmarl.environments.overcooked_layouts} if name == "overcooked" else {}
     for key in named.keys() & options.keys():
         if options[key] not in named[key]:
-            raise InputError(f"{key}: did you mean '{nearest(options[key], named[key])}'?")
+            raise InputError(f"{key}: JaxMARL has no such {key}.{hint(options[key], named[key])}")
         options[key] = named[key][options[key]]
     return jaxmarl.make(known[name], **options)
 

@@ -75,7 +75,7 @@ MAMUJOCO = Family(
     names=lambda: STANDARD,
     defaults=OUTSIDE.defaults,
     # A step costs far more than learning from it does.
-    robust_defaults={"ppo.num_envs": 16, "ppo.rollout_length": 256, "ppo.epochs": 6},
+    robust_defaults={"ppo.num_envs": 16, "ppo.rollout_length": 256, "ppo.epochs": 3},
     idle_keys=OUTSIDE.idle_keys,
     runs_user_code=True,
 )

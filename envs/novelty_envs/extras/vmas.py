@@ -1,6 +1,7 @@
 """VMAS's scenarios (Bettini et al., 2022), batched by the package itself."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -9,7 +10,8 @@ import tree
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from novelty_envs.documents import InputError, nearest
+from novelty_envs import user_code
+from novelty_envs.documents import InputError, hint
 from novelty_envs.extras.package import imported
 from novelty_envs.family import Family, Request
 from novelty_envs.outside.adapter import Adapter
@@ -40,10 +42,12 @@ class Scenario(VectorEnv):
 
     metadata = {"autoreset_mode": AutoresetMode.DISABLED, "reward": "individual"}
 
-    def __init__(self, num_envs: int, scenario: str, max_steps: int = 100, **options: Any) -> None:
+    def __init__(self, num_envs: int, scenario: Any, max_steps: int = 100, **options: Any) -> None:
         vmas, self.num_envs = imported("vmas", extra="vmas"), num_envs
-        if scenario not in (known := [*vmas.scenarios, *vmas.mpe_scenarios, *vmas.debug_scenarios]):
-            raise InputError(f"VMAS has no such scenario. Did you mean 'vmas/{nearest(scenario, known)}'?")
+        if isinstance(scenario, type):
+            scenario = scenario()
+        elif scenario not in (known := [*vmas.scenarios, *vmas.mpe_scenarios, *vmas.debug_scenarios]):
+            raise InputError(f"VMAS has no such scenario.{hint(scenario, known, 'vmas/')}")
         self._shared_generators = vmas.simulator.environment.Environment.vmas_random_state
         self._generators = list(self._shared_generators)
         with self._drawing_alone():
@@ -103,8 +107,21 @@ def _in_gymnasiums_terms(space: Any) -> spaces.Space:
 class Vmas(Outside):
     family: Literal["vmas"] = "vmas"  # type: ignore[assignment]
 
+    @staticmethod
+    def load(reference: str, sources: user_code.Sources) -> Any:
+        found = user_code.load(reference, sources)
+        return functools.partial(Scenario, scenario=found) if _is_a_scenario(found) else found
+
+
+def _is_a_scenario(found: Any) -> bool:
+    """Whether it is a subclass of VMAS's `BaseScenario`, which need not be installed."""
+    return any(kind.__module__ == "vmas.simulator.scenario" for kind in getattr(found, "__mro__", ()))
+
 
 def _load(request: Request) -> Outside | None:
+    name = request.name
+    if user_code.is_reference(name) and _is_a_scenario(user_code.load(name, user_code.read_sources([name]))):
+        return Vmas.probe(name, request.env_config, request.adapter or Adapter())
     if not VMAS.has_name(request.name):
         return None
     scenario = request.name.partition("/")[2].lower()
@@ -120,7 +137,7 @@ VMAS = Family(
     names=lambda: [f"vmas/{scenario}" for scenario in BENCHMARL],
     defaults=OUTSIDE.defaults,
     # A call of its `step` costs much the same for any number of environments.
-    robust_defaults={"ppo.num_envs": 512, "ppo.rollout_length": 32, "ppo.epochs": 4},
+    robust_defaults={"ppo.num_envs": 256, "ppo.rollout_length": 32, "ppo.epochs": 3},
     idle_keys=OUTSIDE.idle_keys,
     runs_user_code=True,
 )

@@ -38,4 +38,5 @@ FORAGING = Family(
     defaults=LEARNED_NOVELTY,
     robust_defaults=MANY_SHORT_ROLLOUTS,
     idle_keys=COMPILED_COPY,
+    state_is_ours=True,
 )

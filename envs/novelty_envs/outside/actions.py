@@ -78,7 +78,7 @@ class TeamActions:
         )
         *starts, first_real = np.cumsum([0, *self.choices]).tolist()
         self.size = first_real + max(len(array.high) for array in arrays)
-        self._team = [
+        self.layouts = [
             _Own(
                 [start + np.arange(count) for start, count in zip(starts, array.choices, strict=False)],
                 first_real + np.arange(len(array.high)),
@@ -89,7 +89,7 @@ class TeamActions:
             )
             for array in arrays
         ]
-        self.columns = [np.hstack([*own.choices, own.reals]) for own in self._team]  # each agent's
+        self.columns = [np.hstack([*own.choices, own.reals]) for own in self.layouts]  # each agent's
         self.everything = np.array([np.isin(np.arange(self.size), own) for own in self.columns])  # [agent, column]
 
     def lacks_a_choice(self, masks: np.ndarray) -> np.ndarray:
@@ -99,7 +99,7 @@ class TeamActions:
         return np.array(
             [
                 ~np.all([own[:, columns].any(axis=1) for columns in (*agent.choices, slice(None))], axis=0)
-                for own, agent in zip(masks, self._team, strict=True)
+                for own, agent in zip(masks, self.layouts, strict=True)
             ]
         )
 
@@ -115,7 +115,7 @@ class TeamActions:
 
     def in_its_space(self, agent: int, actions: np.ndarray) -> np.ndarray:
         """From the policy's actions [env, ...], whose reals are in standard units."""
-        own = self._team[agent]
+        own = self.layouts[agent]
         if not self.are_vectors:
             return actions + self._first[agent]
         if own.choices:
@@ -125,11 +125,17 @@ class TeamActions:
         values = values if own.dtype.kind == "f" else np.rint(values)
         return values.astype(own.dtype).reshape(len(values), *own.shape)
 
-    def _in_its_box(self, own: _Own, reals: np.ndarray) -> np.ndarray:
-        limits: Any = np.finfo(own.dtype) if own.dtype.kind == "f" else np.iinfo(own.dtype)
-        largest = min(float(limits.max), LARGEST_BOUND) if own.dtype.itemsize >= 4 else np.inf
+    def bounds_of(self, own: _Own) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of a `Box`: its bounds, which are infinite where they stand for none, and which numbers are scaled."""
+        largest = min(float(_limits(own.dtype).max), LARGEST_BOUND) if own.dtype.itemsize >= 4 else np.inf
         low, high = np.where(own.low > -largest, own.low, -np.inf), np.where(own.high < largest, own.high, np.inf)
-        values = from_standard_units(reals, low, high)
-        if self._are_raw:
-            values = np.where(own.high < own.low + WIDEST_SCALED, values, reals)
-        return values.clip(own.low, own.high).clip(float(limits.min), min(float(limits.max), largest))
+        return low, high, (own.high < own.low + WIDEST_SCALED) | (not self._are_raw)
+
+    def _in_its_box(self, own: _Own, reals: np.ndarray) -> np.ndarray:
+        (low, high, is_scaled), limits = self.bounds_of(own), _limits(own.dtype)
+        values = np.where(is_scaled, from_standard_units(reals, low, high), reals).clip(own.low, own.high)
+        return values.clip(float(limits.min), min(float(limits.max), LARGEST_BOUND))
+
+
+def _limits(dtype: np.dtype) -> Any:
+    return np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)

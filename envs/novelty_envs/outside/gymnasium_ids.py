@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from novelty_envs.documents import InputError, nearest
+from novelty_envs.documents import InputError, hint
 from novelty_envs.foraging import ids as foraging_ids
 from novelty_envs.outside.tuple_env import TupleEnv, package_of
 from novelty_envs.warehouse import ids as warehouse_ids
@@ -39,7 +39,7 @@ def _spec(name: str) -> Any:
         if keywords := ids.keywords(name):
             return EnvSpec(match["id"], ids.ENTRY_POINT, kwargs=keywords)
     if match["id"] not in gymnasium.registry:
-        raise InputError(f"{module} has no such id. Did you mean '{nearest(match['id'], gymnasium.registry)}'?")
+        raise InputError(f"{module} has no such id.{hint(match['id'], gymnasium.registry)}")
     return gymnasium.spec(match["id"])
 
 

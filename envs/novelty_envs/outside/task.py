@@ -5,7 +5,7 @@ import copy
 import dataclasses
 import inspect
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -30,13 +30,17 @@ from novelty_envs.outside.vector import is_gymnasiums_own, source_for
 
 
 def make(
-    reference: str, sources: user_code.Sources, env_config: Mapping[str, Any], num_envs: int | None = None
+    reference: str,
+    sources: user_code.Sources,
+    env_config: Mapping[str, Any],
+    num_envs: int | None = None,
+    load: Callable[[str, user_code.Sources], Any] = user_code.load,
 ) -> Any:
     """RLlib's environments take one dict, and PettingZoo's take keywords. A vector one is also given `num_envs`."""
     if gymnasium_ids.is_gymnasium_id(reference):
         with user_code.blamed(reference):
             return gymnasium_ids.make(reference, env_config)
-    factory, env_config = user_code.load(reference, sources), copy.deepcopy(dict(env_config))
+    factory, env_config = load(reference, sources), copy.deepcopy(dict(env_config))
     with user_code.blamed(reference):
         parameters = inspect.signature(factory).parameters
         takes_dict = next(iter(parameters), "") in ("config", "env_config")
@@ -132,6 +136,11 @@ class Outside(Document):
     state_size: int = 0
     is_vector: bool = False
 
+    @staticmethod
+    def load(reference: str, sources: user_code.Sources) -> Any:
+        """The function that makes the environment."""
+        return user_code.load(reference, sources)
+
     @classmethod
     def probe(cls, factory: str, env_config: Mapping[str, Any], adapter: Adapter) -> "Outside":
         return cls._probe(factory, env_config, adapter, user_code.read_sources([factory, *adapter.references]))
@@ -148,7 +157,7 @@ class Outside(Document):
         for reference in adapter.references:
             user_code.load(reference, sources)
         with user_code.blamed(factory), seeded_globals(0), contextlib.ExitStack() as stack:
-            env = stack.enter_context(contextlib.closing(make(factory, sources, env_config)))
+            env = stack.enter_context(contextlib.closing(make(factory, sources, env_config, load=cls.load)))
             is_vector, by_name = isinstance(env, VectorEnv), spaces_by_agent(env)
             if is_vector and (adapter.view_function or "num_envs" in env_config):
                 raise InputError(
@@ -198,13 +207,13 @@ class Outside(Document):
         )
 
     def make(self) -> Any:
-        return make(self.factory, self.sources, self.env_config)
+        return make(self.factory, self.sources, self.env_config, load=self.load)
 
     def batched(self, seeds: Sequence[int]) -> BatchedEnv:
         rows = self.rows()
         if not self.is_vector:
             return Reader(self.factory, Copies([self.make() for _ in seeds], rows), rows, seeds, self.state_size)
-        env = make(self.factory, self.sources, self.env_config, len(seeds))
+        env = make(self.factory, self.sources, self.env_config, len(seeds), self.load)
         if env.num_envs != len(seeds):
             raise InputError(
                 f"{self.factory} was handed num_envs={len(seeds)}, and made {env.num_envs} environments"

@@ -25,6 +25,8 @@ from novelty_envs.overcooked.rules import (
     State,
 )
 
+ONE_HOTS = np.eye(len(ITEMS) + 1, dtype=np.float32)
+
 
 def _fixtures_by_distance(terrain: np.ndarray, moves: list[int], start: int) -> list[int]:
     """Those that an agent at `start` can walk up to: by steps, then in reading order."""
@@ -71,6 +73,8 @@ class Kitchen(ArrayEnv):
         self._start.put_by[:] = NOBODY
         self._package, self._rules, self._plain = package, rules, (tuple(rules), tuple(state))
         self._one_kind, self._orders = layout.one_kind_soups, layout.order_list
+        self._holders = np.flatnonzero(np.isin(rules.terrain, (COUNTER, POT)))
+        self._places = 2 * rules.xy / rules.xy.max(axis=0) - 1
         self._paid = np.zeros(num_envs, np.float32)
         self.endings, self._shaped = np.zeros(self.rewards.shape, np.int8), np.zeros_like(self.rewards)
         self.shaping = self._shaped if layout.reward == "shaped" else None
@@ -113,13 +117,12 @@ class Kitchen(ArrayEnv):
     def global_state(self) -> np.ndarray:
         """Each cook's place and direction. Then what each hand, counter and pot holds, and the pots' progress."""
         state, rules = self.state, self._rules
-        items = np.hstack([state.held, state.items[:, np.isin(rules.terrain, (COUNTER, POT))]])
-        ingredients = np.stack([items // ONE_ONION, items % ONE_ONION // ONE_TOMATO], axis=-1) / rules.capacity
+        items = np.hstack([state.held, state.items[:, self._holders]])
         parts = [
-            2 * rules.xy[state.cells] / rules.xy.max(axis=0) - 1,
-            np.eye(4)[state.facing],
-            np.eye(len(ITEMS) + 1)[items % ONE_TOMATO, 1:],
-            ingredients,
+            self._places.take(state.cells, axis=0),
+            ONE_HOTS.take(state.facing, axis=0)[..., :4],
+            ONE_HOTS.take(items % ONE_TOMATO, axis=0)[..., 1:],
+            np.stack([items // ONE_ONION, items % ONE_ONION // ONE_TOMATO], axis=-1) / rules.capacity,
             (state.ticks[:, rules.pots] + 1) / rules.times.max(),
         ]
         return np.hstack([part.reshape(len(items), -1) for part in parts], dtype=np.float32)

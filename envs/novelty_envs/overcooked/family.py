@@ -32,6 +32,7 @@ OVERCOOKED: Family = Family(
     _load,
     names=lambda: [*PAPERS, *shipped_layouts()],
     defaults=LEARNED_NOVELTY,
+    state_is_ours=True,
     is_papers=PAPERS.__contains__,
     idle_keys=NO_SINES
     | NO_SYMLOG

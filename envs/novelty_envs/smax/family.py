@@ -6,12 +6,12 @@ from typing import Any
 from novelty_envs.extras.package import imported
 from novelty_envs.family import LEARNED_NOVELTY, MANY_SHORT_ROLLOUTS, NO_SINES, NO_SYMLOG, Family, Request
 from novelty_envs.smax.scenarios import SCENARIOS
-from novelty_envs.smax.task import Smax
+from novelty_envs.smax.task import CUSTOM, Smax
 
 
 def _load(request: Request) -> Smax | None:
     family, _, name = request.name.lower().partition("/")
-    return request.task(Smax, {"name": name}) if family == "smax" and name in SCENARIOS else None
+    return request.task(Smax, {"name": name}) if family == "smax" and name in (*SCENARIOS, CUSTOM) else None
 
 
 def _check_installed(definition: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ from novelty_envs.batched import RUNNING, SUCCESS, TERMINATED, TIME_LIMIT
 from novelty_envs.extras.package import imported
 from novelty_envs.smax.env import Battles
 from novelty_envs.smax.rules import FIRST_ATTACK, MOVES, NOBODY, STOP
-from novelty_envs.smax.scenarios import SIDE
+from novelty_envs.smax.scenarios import SCENARIOS, SIDE
 
 if TYPE_CHECKING:
     from novelty_envs.smax.task import Smax
@@ -26,9 +26,10 @@ class _Batched(NamedTuple):
 
 
 @functools.cache
-def _batched(name: str, **options: Any) -> _Batched:
+def _batched(name: str, allies: tuple[int, ...], enemies: tuple[int, ...], **options: Any) -> _Batched:
     jax, smax = imported("jax", extra="jaxmarl"), imported("jaxmarl.environments.smax", extra="jaxmarl")
-    env = smax.HeuristicEnemySMAX(scenario=smax.map_name_to_scenario(name), **options)
+    own = smax.Scenario(jax.numpy.array(allies + enemies, np.uint8), len(allies), len(enemies), False, False)
+    env = smax.HeuristicEnemySMAX(scenario=smax.map_name_to_scenario(name) if name in SCENARIOS else own, **options)
 
     def step(key: Any, state: Any, actions: Any) -> tuple:
         _, state, rewards, dones, _ = env.step_env(key, state, dict(zip(env.agents, actions, strict=True)))
@@ -46,7 +47,8 @@ def _batched(name: str, **options: Any) -> _Batched:
 class PackageBattles(Battles):
     def __init__(self, task: "Smax", seeds: Sequence[int]) -> None:
         options = task.model_dump(include={"max_steps", "see_enemy_actions", "walls_cause_death", "attack_mode"})
-        self._package, self._jax = _batched(task.name, **options), imported("jax", extra="jaxmarl")
+        self._package = _batched(task.name, *map(tuple, task.armies[:2]), **options)
+        self._jax = imported("jax", extra="jaxmarl")
         super().__init__(task, seeds)
 
     def _keys(self, which: np.ndarray) -> np.ndarray:

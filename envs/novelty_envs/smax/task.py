@@ -1,19 +1,30 @@
 """A scenario of SMAX as a task, under JaxMARL's own keywords and with its baselines' values."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from novelty_envs.batched import MAX_STEPS, BatchedEnv, Description
-from novelty_envs.documents import Document, Whole
+from novelty_envs.documents import Document, Whole, hint
 from novelty_envs.smac.rewards import Reward, goal_reward, score_range
 from novelty_envs.smax.env import WIN_BONUS, Battles
 from novelty_envs.smax.observations import OWN, observation_size, state_scale
 from novelty_envs.smax.package import PackageBattles
 from novelty_envs.smax.rules import FIRST_ATTACK
 from novelty_envs.smax.scenarios import KINDS, SCENARIOS, Armies
+
+CUSTOM, MOST_UNITS = "custom", 64  # on a side
+
+
+def _kind(typed: object) -> str:
+    if (name := str(typed).strip().lower()) not in KINDS:
+        raise ValueError(f"SMAX has no unit called '{typed}'.{hint(typed, KINDS)}")
+    return name
+
+
+Kind = Annotated[str, BeforeValidator(_kind)]
 
 
 class Smax(Document):
@@ -25,17 +36,21 @@ class Smax(Document):
     walls_cause_death: bool = True
     attack_mode: Literal["closest", "random"] = "closest"
     backend: Literal["compiled", "package"] = "compiled"
+    allies: list[Kind] = Field([], max_length=MOST_UNITS)  # of `smax/custom`
+    enemies: list[Kind] = Field([], max_length=MOST_UNITS)
 
-    @field_validator("name")
-    @classmethod
-    def _is_known(cls, name: str) -> str:
-        if name not in SCENARIOS:
-            raise ValueError(f"there is no smax/{name}")
-        return name
+    @model_validator(mode="after")
+    def _has_armies(self) -> Self:
+        if self.name == CUSTOM and not (self.allies and self.enemies):
+            raise ValueError("give env_config.allies and env_config.enemies, as in [marine, marine, stalker]")
+        if self.name != CUSTOM and (self.allies or self.enemies or self.name not in SCENARIOS):
+            raise ValueError(f"a battle of your own is `env: smax/{CUSTOM}`")
+        return self
 
     @property
     def armies(self) -> Armies:
-        return SCENARIOS[self.name]
+        own = (list(map(KINDS.index, side)) for side in (self.allies, self.enemies))
+        return Armies(*own) if self.name == CUSTOM else SCENARIOS[self.name]  # type: ignore[arg-type]
 
     def describe(self) -> Description:
         allies, enemies, is_drawn = self.armies

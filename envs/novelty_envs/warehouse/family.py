@@ -32,4 +32,5 @@ WAREHOUSE = Family(
     defaults=LEARNED_NOVELTY,
     robust_defaults=MANY_SHORT_ROLLOUTS,
     idle_keys=COMPILED_COPY,
+    state_is_ours=True,
 )

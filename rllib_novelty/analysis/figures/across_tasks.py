@@ -35,7 +35,7 @@ def _intervals(
             axes.plot(estimate, place, color=look.color, marker=look.marker, markersize=4.5)
         axes.update_datalim([(0, 0), (1, 0)])
         axes.set(title=title, ylim=(len(labels) - 0.5, -0.5))
-        axes.locator_params(axis="x", nbins=2, steps=[1, 5, 10])
+        axes.locator_params(axis="x", nbins=2 if across > 1 else 5, steps=[1, 2.5, 5, 10])
         axes.set_yticks(range(len(labels)), labels if not index % across else [""] * len(labels))
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x", linewidth=0.4, alpha=0.5)
@@ -51,6 +51,16 @@ def aggregate_figure(groups: Sequence[Group], drawing: Drawing) -> Iterator[Figu
         yield _intervals(
             list(scores), columns, [drawing.looks[label] for label in scores], drawing.width, "normalised score"
         )
+
+
+def iqm_figure(groups: Sequence[Group], drawing: Drawing) -> Iterator[Figure]:
+    """The best method stands first."""
+    if scores := normalised_scores(groups):
+        intervals = {label: with_interval(aggregates.iqm, own) for label, own in scores.items()}
+        labels = sorted(intervals, key=lambda label: -intervals[label][0])
+        columns = {"IQM, with its 95% interval": np.array([intervals[label] for label in labels])}
+        looks = [drawing.looks[label] for label in labels]
+        yield _intervals(labels, columns, looks, drawing.width, "normalised score")
 
 
 def improvement_figure(groups: Sequence[Group], drawing: Drawing) -> Iterator[Figure]:

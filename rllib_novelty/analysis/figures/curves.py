@@ -139,6 +139,7 @@ def _compared(
     by_time: bool = False,
 ) -> Iterator[Figure]:
     looks = drawing.looks or looks_of([group.label for group in groups])
+    groups = [group for group in groups if not (by_time and group.shipped)]  # another machine has timed those
     if is_evaluation := column.startswith("evaluation/"):  # a last one alone makes no curve
         groups = [group for group in _having(column, groups) if len(evaluations(group, column)[0]) > 1]
 

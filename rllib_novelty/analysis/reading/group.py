@@ -27,6 +27,11 @@ class Group:
     evaluated: bool = False  # they are compared by their evaluations, and not by their training episodes
     greedy: bool = False  # by the half of those in which the agents take their likeliest actions, as Q-learners do
     versions: tuple[str, ...] = ()  # of the code, among all the runs that it is compared with
+    shipped: str = ""  # its name, if its runs came with the package
+
+    @property
+    def shipped_commits(self) -> set[str]:
+        return {str(version.git_commit)[:7] for run in self.runs for version in run.code if self.shipped}
 
     @property
     def named_by(self) -> tuple[str, ...]:
@@ -41,7 +46,7 @@ class Group:
     @property
     def label(self) -> str:
         """Of its curve."""
-        return ", ".join(self._shown(key) + self._mark(key) for key in self.compared)
+        return self.shipped or ", ".join(self._shown(key) + self._mark(key) for key in self.compared)
 
     def _shown(self, key: str) -> str:
         """A name speaks for itself, and a number needs its key."""
@@ -61,7 +66,7 @@ class Group:
     @cached_property
     def unused(self) -> set[str]:
         """The keys that name it, and that have no effect on its runs."""
-        idle = idle_keys(self.runs[0].config)
+        idle = () if self.shipped else idle_keys(self.runs[0].config)
         return {key for key in (*self.panel_keys, *self.compared) if key in idle and self.settings[key] != "null"}
 
     @cached_property
@@ -76,7 +81,7 @@ class Group:
         notes = [
             f"{count} of {len(self.runs) + len(lacking)} seeds {what}" for what, count in counts.items() if count
         ]
-        if len(self.versions) > 1 and self.scored:
+        if len(self.versions) > 1 and self.scored and not self.shipped:
             notes.append(f"code version {' and '.join(versions_of(self.scored))}")
         return notes
 
@@ -198,7 +203,8 @@ def on_equal_terms(panel: Sequence[Group], greedy: bool = False) -> list[Group]:
                 f"--greedy: {run.name} has no greedy evaluation at step {run.env_steps:,}, where it is compared. "
                 "Run the study's `train` again to add one at the end, or compare runs of one length"
             )
-    return [replace(group, evaluated=evaluated, greedy=greedy, versions=versions_of(scored)) for group in panel]
+    versions = versions_of(run for group in panel for run in group.scored if not group.shipped)
+    return [replace(group, evaluated=evaluated, greedy=greedy, versions=versions) for group in panel]
 
 
 def methods_by_task(groups: Sequence[Group]) -> list[Group]:
@@ -209,7 +215,7 @@ def methods_by_task(groups: Sequence[Group]) -> list[Group]:
     methods: dict[tuple[str, str], Group] = {}
     for group in groups:
         of_task = tuple(key for key in group.panel_keys if key.partition(".")[0] in OF_THE_TASK)
-        others = [key for key in group.panel_keys if key not in (*of_task, *group.unused)]
+        others = [key for key in group.panel_keys if key not in (*of_task, *group.unused) and not group.shipped]
         method = replace(group, panel_keys=of_task, compared=(*group.compared, *others))
         methods.setdefault((method.title, method.label), method)
     return [

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from novelty_envs.documents import InputError, nearest
+from novelty_envs.documents import InputError, hint
 from rllib_novelty.analysis.reading.group import USERS_NAMES, Group, Settings, on_equal_terms, panels
 from rllib_novelty.analysis.reading.run import Run, read_grid_points
 from rllib_novelty.config.defaults import default_coef
@@ -140,7 +140,7 @@ def _layout(
     """
     for key in compare:
         if key not in distinct[0]:
-            raise InputError(f"--compare {key}: no such setting. Did you mean '{nearest(key, distinct[0])}'?")
+            raise InputError(f"--compare {key}: no such setting.{hint(key, distinct[0])}")
     named = [key for key in USERS_NAMES if any(settings[key] for settings in distinct)]
     if compared := list(compare) or (named and named + [key for key in own_axes if key in varied]):
         others = [key for key in varied if key not in compared]

@@ -67,7 +67,7 @@ def results(groups: Sequence[Group]) -> pd.DataFrame:
 
 
 def _values(group: Group) -> str:
-    return ", ".join(map(group.cell, group.compared))
+    return group.shipped or ", ".join(map(group.cell, group.compared))
 
 
 def comparisons(groups: Sequence[Group]) -> pd.DataFrame:
@@ -87,7 +87,9 @@ def comparisons(groups: Sequence[Group]) -> pd.DataFrame:
 def funnel(groups: Sequence[Group]) -> pd.DataFrame:
     rows = []
     for group in groups:
-        for column, name in stages(group.runs[0]).items() if group.judged and group.scored else ():
+        for column, name in (
+            stages(group.runs[0]).items() if group.judged and group.scored and not group.shipped else ()
+        ):
             first = "first_success" if column == "success_rate" else column.replace("hit_rate", "first_hit")
             hits = [np.nanmin(run.values(first), initial=math.inf) for run in group.scored]
             numbers = {

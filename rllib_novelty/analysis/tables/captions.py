@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rllib_novelty.analysis.reading.group import Group, episodes_behind
+from rllib_novelty.analysis.tables.digits import in_short, span_of
 from rllib_novelty.analysis.tables.overview import BOLD_RULE
 
 SOURCES = {
@@ -10,10 +11,6 @@ SOURCES = {
     "greedy evaluation": "an evaluation with greedy actions",
     "training": "the last training episodes, whose actions explore",
 }
-
-
-def _span(numbers: Sequence[int]) -> str:
-    return f"{min(numbers):,}" + (f" to {max(numbers):,}" if max(numbers) > min(numbers) else "")
 
 
 def terms(groups: Sequence[Group]) -> str:
@@ -24,11 +21,12 @@ def terms(groups: Sequence[Group]) -> str:
     for group in scored:
         methods.setdefault(SOURCES[group.source], {})[group.label] = None
     ways = [f"{source} ({'; '.join(labels)})" if len(methods) > 1 else source for source, labels in methods.items()]
+    steps, seeds = sorted(group.real_step for group in scored), sorted(len(group.scores()) for group in scored)
+    commits = sorted({commit for group in scored for commit in group.shipped_commits})
     return (
-        f"A seed's score is from {', or '.join(ways)}, at step {_span([group.real_step for group in scored])}. "
-        f"Seeds: {_span([len(group.scores()) for group in scored])}. Episodes for each seed: "
-        f"{episodes_behind(scored)}."
-    )
+        f"A seed's score is from {', or '.join(ways)}, at step {span_of(list(map(in_short, steps)))}. "
+        f"Seeds: {span_of(list(map(str, seeds)))}. Episodes for each seed: {episodes_behind(scored)}."
+    ) + (f" Shipped runs came with the package, from commit {' and '.join(commits)}." if commits else "")
 
 
 def captions(groups: Sequence[Group], tasks: Sequence[Group], lost: Sequence[str]) -> dict[str, str]:
@@ -43,6 +41,7 @@ def captions(groups: Sequence[Group], tasks: Sequence[Group], lost: Sequence[str
         "results": f"The final return as a mean and as an interquartile mean (IQM), with 95% intervals. {by_panel}",
         "overview": overview,
         "overview-by-task": overview,
+        "wins": f"The share of episodes that are won, in %, with its standard error. {by_task} Bold is as above.",
         "comparisons": (
             f"The probability that a random seed of one method beats one of another. A tie counts half. {by_panel}"
         ),

@@ -1,6 +1,6 @@
 """Numbers with enough digits to be told apart."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 MOST_DECIMALS = 6
 
@@ -21,9 +21,9 @@ def millions_formatter(steps: Iterable[float]) -> Callable[[float], str]:
 
 
 def steps_formatter(steps: Iterable[float] = ()) -> Callable[[float], str]:
-    """In millions, or in full below 100,000."""
+    """In millions, or below 100,000 in thousands."""
     millions = millions_formatter(step for step in steps if step >= 1e5)
-    return lambda step: f"{millions(step)}M" if step >= 1e5 else f"{step:,.0f}"
+    return lambda step: f"{millions(step)}M" if step >= 1e5 else in_short(step)
 
 
 def small_decimals(values: Iterable[float], least: int) -> int:
@@ -36,5 +36,12 @@ def small_decimals(values: Iterable[float], least: int) -> int:
 
 
 def in_short(steps: float) -> str:
-    """As 20M or 64k."""
+    """As 20M, 1.5M or 25k. A number of over three digits is rounded to two, or to three from 100 on."""
+    digits = 3 if float(f"{steps:.3g}") == steps or len(f"{abs(steps):.0f}") % 3 == 0 else 2
+    steps = float(f"{steps:.{digits}g}") if abs(steps) >= 1e3 else steps
     return f"{steps / 1e6:g}M" if abs(steps) >= 1e6 else f"{steps / 1e3:g}k" if abs(steps) >= 1e3 else f"{steps:g}"
+
+
+def span_of(texts: Sequence[str]) -> str:
+    """From the first to the last."""
+    return texts[0] if texts[0] == texts[-1] else f"{texts[0]} to {texts[-1]}"

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from rllib_novelty.analysis.tables.digits import small_decimals
+from rllib_novelty.analysis.tables.digits import in_short, small_decimals
 
 _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {mark: f"{{{mark}}}" for mark in "[]*"}
 _LATEX |= {
@@ -32,6 +32,7 @@ ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"  # that pdfLaTeX ca
 _NUMBER = r"-?[\d.]+"
 FORMULA = re.compile(rf"\s*([=+@]|-(?![\d.]*( ± {_NUMBER}| \[{_NUMBER}, {_NUMBER}\])?$))")  # a number is none
 
+STEP_COLUMNS = "step", "steps run"
 LONGEST_HEADING = 16  # characters in a line of one, in LaTeX
 
 
@@ -43,6 +44,8 @@ class Bold(str):
 
 def cells(table: pd.DataFrame) -> list[list[str]]:
     """As people read them, headings first."""
+    steps = [name for name, column in table.items() if name in STEP_COLUMNS and column.dtype.kind == "i"]
+    table = table.assign(**{name: table[name].map(in_short) for name in steps})
     decimals = [small_decimals(column, 2) if column.dtype.kind == "f" else 2 for _, column in table.items()]
 
     def text(value: Any, decimals: int) -> str:

@@ -9,7 +9,7 @@ import scipy
 
 from rllib_novelty.analysis.reading.group import Group, episodes_behind, panels, sources_of
 from rllib_novelty.analysis.statistics.aggregates import iqm, normalised_scores, with_interval
-from rllib_novelty.analysis.tables.digits import in_short
+from rllib_novelty.analysis.tables.digits import in_short, span_of
 from rllib_novelty.analysis.tables.formats import Bold
 
 SIGNIFICANCE, FEWEST_SEEDS = 0.05, 3
@@ -39,25 +39,21 @@ def _leaders(means: dict[str, float], seeds: int, is_like_the_best: Callable[[st
     return leaders if seeds >= FEWEST_SEEDS and 2 * len(leaders) <= len(ranked) else set()
 
 
-def _span(texts: list[str]) -> str:
-    return texts[0] if texts[0] == texts[-1] else f"{texts[0]} to {texts[-1]}"
-
-
-def _task_column(panel: list[Group]) -> Column:
-    """Each method's mean return, with its standard error."""
-    returns = {group.label: group.scores() for group in panel}
+def _task_column(panel: list[Group], in_wins: bool = False) -> Column:
+    """Each method's mean return or its wins in %, with the standard error."""
+    returns = {group.label: 100 * group.scores("success_rate") if in_wins else group.scores() for group in panel}
     largest = max(np.abs(seeds).max() for seeds in returns.values())
     means = {label: seeds.mean() for label, seeds in returns.items()}
     leaders = _leaders(
         means, min(map(len, returns.values())), lambda one, best: is_level(returns[one], returns[best])
     )
-    decimals, column = int(np.clip(2 - np.floor(np.log10(largest or 1)), 1, 8)), {}
+    decimals, column = 0 if in_wins else int(np.clip(2 - np.floor(np.log10(largest or 1)), 1, 8)), {}
     for label, seeds in returns.items():
         error = f" ± {seeds.std(ddof=1) / len(seeds) ** 0.5:.{decimals}f}" if len(seeds) > 1 else ""
         text = f"{seeds.mean():.{decimals}f}{error}"
         column[label] = Bold(text) if label in leaders else text
     counts, steps = sorted(map(len, returns.values())), sorted(group.real_step for group in panel)
-    terms = {SEEDS: _span(list(map(str, counts))), STEP: _span(list(map(in_short, steps)))}
+    terms = {SEEDS: span_of(list(map(str, counts))), STEP: span_of(list(map(in_short, steps)))}
     return column | terms | {EPISODES: episodes_behind(panel)}
 
 
@@ -109,3 +105,12 @@ def overview_by_task_table(groups: Sequence[Group]) -> pd.DataFrame:
     names, columns = [STEP, SEEDS, *methods, EPISODES], columns | _about(methods, groups) if methods else {}
     rows = [[title, *(column.get(name) or "-" for name in names)] for title, column in columns.items()]
     return pd.DataFrame(rows, columns=["task", *names], dtype=object)
+
+
+def wins_table(groups: Sequence[Group]) -> pd.DataFrame:
+    """A row for each task whose episodes can be won."""
+    judged = [group for group in groups if len(group.scores("success_rate"))]
+    methods = list(dict.fromkeys(group.label for group in judged))
+    columns = {title: _task_column(panel, in_wins=True) for title, panel in panels(judged).items()}
+    rows = [[title, *(column.get(name, "-") for name in methods)] for title, column in columns.items()]
+    return pd.DataFrame(rows, columns=["task", *methods], dtype=object)

@@ -85,11 +85,11 @@ def _stretch_of(value: float, origin: float, width: float) -> float:
 
 @helper
 def _find(stretches: np.ndarray, used: int, stretch: float) -> int:
-    """Its bin, or `used` if it has none."""
-    for number in range(used):
-        if stretches[number] == stretch:
-            return number
-    return used
+    """Its bin, or `used` if it has none. At most one matches, and a sum over all is faster than a search."""
+    from_the_end = 0
+    for number in range(np.uint64(used)):
+        from_the_end += (used - np.int64(number)) * (stretches[number] == stretch)
+    return used - from_the_end
 
 
 @helper

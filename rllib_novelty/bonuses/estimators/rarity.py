@@ -18,7 +18,7 @@ BINS = 32
 MOST_PAIRED = 11  # dimensions. A larger observation has no pairs
 TINY = 1e-30
 MEMORY = 1e6  # steps, over which the counts fall to 1 / e
-LEAST_EARNED = 0.1  # added to what a projection earns in an episode, so that one which never changes stays bounded
+LEAST_EARNED = 0.3  # added to what a projection earns in an episode, so that one which never changes stays bounded
 
 
 class FeatureNovelty(Estimator):
