@@ -1,9 +1,11 @@
 """Trains runs of a preset, and adds them to those that the package ships.
 
     python results/ship.py PRESET [--task NAME]... [--variant NAME]... [--seed N]... [--jobs N] [--out FOLDER]
+    [--into FOLDER]
 
-It trains only what is not shipped yet. Run it from a clean checkout, since each run records its commit. The whole
-run folders stay in FOLDER, so the same command resumes after an interruption.
+It trains only what is not shipped yet. Run it from a clean copy of a commit, which each run records, with
+`--into` as your own checkout's rllib_novelty/shipped. The whole run folders stay in `--out`, so the same command
+resumes after an interruption.
 """
 
 import argparse
@@ -21,13 +23,14 @@ from rllib_novelty.analysis.reading.run import Run
 from rllib_novelty.analysis.reading.shipped import FOLDER, SUFFIX, shipped_runs
 
 KEPT = "^(env_steps|episodes|oldest_episode|success_rate|return_mean|seconds|evaluation/.*|untrained/.*)$"
+LOCK = filelock.FileLock(Path(tempfile.gettempdir(), "ship.lock"))  # several of these commands may run at once
 
 
-def ship(runs: list[Run], folder: Path = FOLDER) -> None:
+def ship(runs: list[Run], folder: Path) -> None:
     """One archive for each task."""
     for task, own in groupby(sorted(runs, key=lambda run: run.task_name), lambda run: run.task_name):
         archive = folder / (re.sub(r"\W+", "-", task.lower()) + SUFFIX)
-        with filelock.FileLock(Path(tempfile.gettempdir(), "ship.lock")), tempfile.TemporaryDirectory() as root:
+        with LOCK, tempfile.TemporaryDirectory() as root:
             if archive.exists():
                 unpack(archive, Path(root))
             for run in own:
@@ -45,13 +48,12 @@ if __name__ == "__main__":
         parser.add_argument(f"--{name}", action="append", type=kind, default=[])
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--out", type=Path, default=Path("runs/shipped"), metavar="FOLDER")
+    parser.add_argument("--into", type=Path, default=FOLDER, metavar="FOLDER")
     asked = parser.parse_args()
-    FOLDER.mkdir(exist_ok=True)
-    done = (
-        {(run.task_name, run.variant, run.config.seed) for run in shipped_runs()}
-        if any(FOLDER.iterdir())
-        else set()
-    )
+    asked.into.mkdir(exist_ok=True)
+    with LOCK:
+        known = shipped_runs(asked.into) if any(asked.into.iterdir()) else []
+    done = {(run.task_name, run.variant, run.config.seed) for run in known}
     wanted = dry_run(
         asked.preset,
         tasks=asked.task,
@@ -64,4 +66,7 @@ if __name__ == "__main__":
         seeds = [seed for *_, seed in own]
         out = asked.out / re.sub(r"\W+", "-", f"{task} {variant} {seeds}")
         choice = {"tasks": [task], "variants": [variant], "grid": {"seed": seeds}}
-        ship(train(asked.preset, out=out, jobs=asked.jobs, debug=asked.jobs == 1, progress=False, **choice).runs)
+        ship(
+            train(asked.preset, out=out, jobs=asked.jobs, debug=asked.jobs == 1, progress=False, **choice).runs,
+            asked.into,
+        )

@@ -22,10 +22,10 @@ FOLDER, SUFFIX = Path(__file__).parents[2] / "shipped", ".tar.xz"
 NAMES = ("baselines",)
 
 
-def shipped_runs() -> list[Run]:
+def shipped_runs(folder: Path = FOLDER) -> list[Run]:
     """In the order of their presets' tasks and variants."""
     with tempfile.TemporaryDirectory() as root:
-        for archive in FOLDER.glob(f"*{SUFFIX}"):
+        for archive in folder.glob(f"*{SUFFIX}"):
             with tarfile.open(archive) as tar:
                 tar.extractall(Path(root, archive.name), filter="data")
         runs = find_runs([Path(root)], slim=True)
