@@ -1,4 +1,4 @@
-"""One task as a VectorEnv against its PettingZoo twin, with default settings, on one core.
+"""One task as a VectorEnv against its PettingZoo version, with default settings, on one core.
 
     python benchmarks/vector_env.py
 

@@ -17,7 +17,17 @@ from rllib_novelty.config import defaults
 from rllib_novelty.config.keys import KEYS
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.config.sections import OPEN_SECTIONS, SECTIONS
-from rllib_novelty.names import ESTIMATORS, LEARNERS, METHODS, RECIPES, ROBUST_FOR_REALS, SCHEMES, SHARINGS
+from rllib_novelty.names import (
+    BASELINES,
+    BY_FEATURE,
+    ESTIMATORS,
+    LEARNERS,
+    METHODS,
+    RECIPES,
+    ROBUST_FOR_REALS,
+    SCHEMES,
+    SHARINGS,
+)
 
 PAGE = Path(__file__).parent / "reference/keys.md"
 CHOICES = {"learner": LEARNERS, "recipe": RECIPES, "scheme": SCHEMES, "sharing": SHARINGS} | {
@@ -99,6 +109,14 @@ def by_task() -> str:
         for recipe, settings in (("both", own), ("`robust`", family.robust_defaults)):
             names[recipe, listed(settings)].append(f"`{name}`")
     rows = [[", ".join(own), *cells] for cells, own in names.items() if cells[1]]
+    ours = {f"novelty.{kind}": name for kind, name in BY_FEATURE.items()} | {"novelty.observation": "state"}
+    rows.append(
+        [
+            "All, [unless you name another bonus](../methods/robust.md#the-bonus)",
+            "`robust`",
+            listed(ours | {"novelty.least_weight": 0}),
+        ]
+    )
     rows.append(["A `VectorEnv` of yours", "both", listed(defaults.VECTOR)])
     rows.append(["Any with a `Box` of actions", "`robust`", listed(ROBUST_FOR_REALS)])
     return table(["Families of tasks", "Recipes", "Keys"], rows)
@@ -109,13 +127,15 @@ def page() -> str:
     for section, introduction in INTRODUCTIONS.items():
         keys = [key for key in ("env", "recipe", *KEYS, *OPEN_SECTIONS) if key.rpartition(".")[0] == section]
         parts += [introduction, table(["Key", "`paper`", "`robust`", "Meaning"], map(row, dict.fromkeys(keys)))]
-    methods = [[f"`{name}`", listed(beyond_robust(name) | own)] for name, own in METHODS.items()]
+    own = {name: beyond(name) | METHODS.get(name, {}) for name in RECIPES if name not in ("paper", "robust")}
+    methods = [[f"`{name}`", f"`{base_of(name)}`", listed(keys)] for name, keys in own.items()]
     learners = [[f"`{name}`", listed(SECTIONS[name].defaults)] for name in ("replay", "pqn")]
     learners.append(["`happo`", "`ppo.critic: state`, or `central` if the task has no global state"])
     parts += [
-        "## The published methods",
-        "Each of [these recipes](../methods/published.md) is `robust` with the following keys.",
-        table(["Recipe", "Keys"], methods),
+        "## The other recipes",
+        "Each of [the standard baselines](../methods/baselines.md) and [the published "
+        "methods](../methods/published.md) has the defaults of one of those two recipes, but for these keys.",
+        table(["Recipe", "Otherwise as", "Keys"], methods),
         "## Defaults that depend on the task",
         "The tables above have GridWorld's values. `outside` is an environment of your own, and `package` a "
         "compiled task that runs on its original package. `robust` keeps its own estimators on every task.",
@@ -128,8 +148,12 @@ def page() -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def beyond_robust(recipe: str) -> dict[str, Any]:
-    return {key: value for key, value in RECIPES[recipe].items() if RECIPES["robust"].get(key) != value}
+def base_of(recipe: str) -> str:
+    return "paper" if recipe in BASELINES else "robust"
+
+
+def beyond(recipe: str) -> dict[str, Any]:
+    return {key: value for key, value in RECIPES[recipe].items() if RECIPES[base_of(recipe)].get(key) != value}
 
 
 if __name__ == "__main__":

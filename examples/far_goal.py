@@ -1,4 +1,4 @@
-"""A task with continuous actions that pays only at a far goal: two boats must both reach the end of a canal.
+"""A task with continuous actions that rewards only a far goal: two boats must both reach the end of a canal.
 
     rllib-novelty train examples/far_goal.py:Canal --set steps=6e5 --grid scheme=none,hybrid
 

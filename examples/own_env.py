@@ -1,4 +1,4 @@
-"""Two climbers, each on a ladder, are paid only when both stand at the top. own_env.yaml trains on this."""
+"""Two climbers, each on a ladder, are rewarded only when both stand at the top. own_env.yaml trains on this."""
 
 import numpy as np
 from gymnasium.spaces import Discrete

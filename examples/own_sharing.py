@@ -12,5 +12,5 @@ def softer_product(lifelong, episodic):
 
 
 def best_of_team(novelty):
-    """Each agent is paid for whoever has found the most."""
+    """Each agent is rewarded for whoever has found the most."""
     return np.broadcast_to(novelty.max(axis=0), novelty.shape)

@@ -3,7 +3,7 @@
     ray submit cluster.yaml examples/submit.py -- --out s3://YOUR-BUCKET/pass
     ray submit cluster-ssh.yaml examples/submit.py
 
-Expect hybrid to solve Pass on most seeds, and lifelong on few or none. Submit it again to go on after a stop.
+Expect hybrid to solve Pass on most seeds, and lifelong on few or none. Submit it again to resume after a stop.
 """
 
 import argparse

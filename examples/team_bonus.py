@@ -1,10 +1,10 @@
-"""A bonus for the whole team, after JIM (Toquebiau et al., 2024): pay all for a step to a newer *joint* state.
+"""A bonus for the whole team, after JIM (Toquebiau et al., 2024): reward all for a step to a newer *joint* state.
 
     rllib-novelty train examples/team_study.yaml
 
 JIM takes NovelD's `max(N(next) - N(now) / 2, 0)` on the joint observation. Here N comes from counts of a hash
 (Tang et al., 2017) in place of a network, and JIM's episodic factor is left out.
-Expect it to solve the ladders by itself, with `scheme: none`, where plain PPO is never paid.
+Expect it to solve the ladders by itself, with `scheme: none`, where plain PPO is never rewarded.
 """
 
 import numpy as np

@@ -45,44 +45,10 @@ hybrid-local-maps: grid/pass --grid env=grid/pass-wide-corridor,grid/pass-small-
 hybrid-local-maze: grid/maze --grid seed=3,4,5,6
 hybrid-local-more-exchange: overcooked/more-exchange --grid seed=0,1,2
 # The robust recipe.
-hard-foraging: hard --task 'Foraging 2s-9x9-3p-2f-coop' --task 'Foraging 4s-11x11-3p-2f-coop'
-hard-targets: hard --task 'RWARE tiny-4ag-hard' --task 'Simulated 3m'
-hard-medium: hard --task 'RWARE medium-4ag-hard' --grid seed=0,1,2,3,4,5,6,7,8,9
-hard-others: hard --task 'Foraging 2s-11x11-3p-2f-coop' --task 'Foraging 2s-12x12-2p-2f-coop' --task 'Foraging 7s-20x20-5p-3f-coop' --task 'Foraging 8s-25x25-8p-5f-coop' --task 'Foraging 7s-30x30-7p-4f-coop' --task 'RWARE tiny-2ag-hard' --task 'RWARE small-4ag-hard' --task 'RWARE large-4ag-hard' --grid seed=0
-hard-plain: hard --set scheme=none --set ppo.kept_wins=0 --grid seed=0
-hard-plain-more: hard --task 'Foraging 2s-9x9-3p-2f-coop' --task 'Foraging 4s-11x11-3p-2f-coop' --task 'RWARE tiny-4ag-hard' --task 'RWARE medium-4ag-hard' --task 'Simulated 3m' --set scheme=none --set ppo.kept_wins=0 --grid seed=1,2
-hard-no-memory: hard --task 'Foraging 4s-11x11-3p-2f-coop' --set ppo.recurrent=false --set steps=4e6
-hard-gru: hard --task 'Foraging 2s-9x9-3p-2f-coop' --set model.memory=gru --grid seed=0,1,2
-memories: rware:rware-tiny-2ag-v2 --set ppo.share_weights=true --set ppo.recurrent=true --set steps=3e6 --grid model.memory=mingru,gru --grid seed=0,1,2
-smax: results/smax.yaml
-smax-mappo: results/smax.yaml --set ppo.critic=state --set steps=1e6 --grid seed=0
-no-harm-small: rware:rware-small-4ag-v2 --set ppo.share_weights=true --set steps=3e6 --grid seed=0,1,2,3,4,5,6,7,8,9
-scores-whole-recipe: scores --grid seed=0
 sparse: results/sparse.yaml
-# These tasks pay at every step, so they run the same with kept wins.
-continuous: results/continuous.yaml --set ppo.kept_wins=0
-# The recipe's bonus alone. The first tasks pay before a policy's entropy has fallen to the floor.
-scores: scores --set ppo.kept_wins=0 --set ppo.entropy_floor=0
-scores-no-bonus: scores --set ppo.kept_wins=0 --set ppo.entropy_floor=0 --set scheme=none --grid seed=0,1,2
-harder: results/harder.yaml
-sparse-8m: smac-sim/8m --set recipe=robust --set ppo.kept_wins=0 --set ppo.entropy_floor=0 --set steps=10e6
-battles: results/battles.yaml
-# Its bonus, with the paper's epochs and step size.
-ablation-kitchens: results/ablation.yaml --set sharing=sum --set steps=2.5e6 --grid env=overcooked/narrow-counter,overcooked/more-exchange
-ablation-2m_vs_1z: results/ablation.yaml --set env=smac-sim/2m_vs_1z --set steps=1e6
-by-entry-kitchens: results/by-entry.yaml --set sharing=sum --grid env=overcooked/small-coor,overcooked/narrow-counter,overcooked/more-exchange
-by-entry-2m_vs_1z: results/by-entry.yaml --set env=smac-sim/2m_vs_1z --set steps=1e6
-by-entry-kitchens-hybrid: results/by-entry.yaml --set sharing=sum --grid env=overcooked/small-coor,overcooked/narrow-counter,overcooked/more-exchange --set scheme=hybrid --grid seed=0,1,2,3,4
-by-entry-2m_vs_1z-hybrid: results/by-entry.yaml --set env=smac-sim/2m_vs_1z --set steps=1e6 --set scheme=hybrid --grid seed=0,1,2,3,4
-# The other learners, and the published methods.
-qmix: results/qmix.yaml
-happo: results/happo.yaml
+# Each published method on a task of its own paper's kind.
+effect-simhash: results/effects/simhash.yaml
 effect-eoi: results/effects/eoi.yaml
 effect-laies: results/effects/laies.yaml
-effect-cds: results/effects/cds.yaml
 effect-maven: results/effects/maven.yaml
-effect-simhash: results/effects/simhash.yaml
-baselines-foraging: baselines --task 'Foraging 2s-9x9-3p-2f-coop' --set steps=307200
-baselines-rware: baselines --task 'RWARE tiny-4ag-hard' --set steps=307200
-baselines-3m: baselines --task 'Simulated 3m' --set steps=307200
-baselines-on-policy: results/baselines-on-policy.yaml --task 'Foraging 2s-9x9-3p-2f-coop' --task 'RWARE tiny-4ag-hard' --task 'Simulated 3m'
+effect-cds: results/effects/cds.yaml

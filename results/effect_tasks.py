@@ -14,8 +14,8 @@ VIEW = np.argwhere(np.ones((2 * SIGHT + 1,) * 2)) - SIGHT
 class PacMen(VectorEnv):
     """Four agents start at a crossing, from which corridors lead to four rooms with three dots each.
 
-    The team is paid at the end, for all the dots that it has eaten. There is time for one room each, so it earns
-    most if every agent takes another. This follows Jiang & Lu (2021), and CDS has a task like it.
+    The team is rewarded at the end, for all the dots that it has eaten. There is time for one room each, so it
+    earns most if every agent takes another. This follows Jiang & Lu (2021), and CDS has a task like it.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.DISABLED}
@@ -55,7 +55,7 @@ class PacMen(VectorEnv):
 class MatrixGame(VectorEnv):
     """MAVEN's game of ten steps. Two agents earn 1 for as long as both repeat one and the same first action.
 
-    If that was action 0, the last step pays 1 for anything, and 4 if both switch. So 10 is easy, and 13 is not.
+    If that was action 0, the last step gives 1 for anything, and 4 if both switch. So 10 is easy, and 13 is not.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.DISABLED}
@@ -72,7 +72,7 @@ class MatrixGame(VectorEnv):
     def step(self, actions):
         one, other = actions
         self.branch, self.time = np.where(self.time, self.branch, one), self.time + 1
-        paid = 1.0 * ((one == self.branch) & (other == self.branch))
-        paid = np.where((self.time == 10) & (self.branch == 0), 1.0 + 3 * one * other, paid)
-        ends = (paid == 0) | (self.time == 10)
-        return (2 * self.time + self.branch,) * 2, paid, ends, np.zeros_like(ends), {}
+        rewards = 1.0 * ((one == self.branch) & (other == self.branch))
+        rewards = np.where((self.time == 10) & (self.branch == 0), 1.0 + 3 * one * other, rewards)
+        ends = (rewards == 0) | (self.time == 10)
+        return (2 * self.time + self.branch,) * 2, rewards, ends, np.zeros_like(ends), {}

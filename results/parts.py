@@ -19,23 +19,23 @@ from rllib_novelty.sampling.sampler import Sampler
 LOG = Path(__file__).with_name("parts.jsonl")
 SEEDS = (110,)
 TASKS = {
+    "3m": {"env": "smac-sim/3m", "env_config.random_starts": True, "steps": 2e6},
     "8m": {"env": "smac-sim/8m", "steps": 1e6},
-    "2s3z": {"env": "smax/2s3z", "env_config.reward": "win", "steps": 1.5e6},
+    "2s3z": {"env": "smax/2s3z", "env_config.reward": "win", "steps": 3e6},
     "NarrowCounter": {"env": "overcooked/narrow-counter", "steps": 2e6},
-    "Pass": {"env": "grid/pass", "steps": 3e6},
-    "Foraging": {"env": "Foraging-2s-9x9-3p-2f-coop-v3", "ppo.recurrent": True, "steps": 6e5},
+    "NarrowCorridor": {"env": "grid/pass-narrow-corridor", "steps": 10e6},
+    "Foraging": {"env": "Foraging-2s-9x9-3p-2f-coop-v3", "ppo.recurrent": True, "steps": 1.5e6},
 }
 OF_THE_PAPER = "8m", "2s3z", "NarrowCounter"
 CONTROLS = {  # each one's keys, and its tasks
     "hybrid": ({}, TASKS),
     **{scheme: ({"scheme": scheme}, OF_THE_PAPER) for scheme in ("lifelong", "episodic", "additive")},
     "no balance": ({}, ("8m", "2s3z")),
-    "no pairs": ({}, ("Pass",)),
+    "no pairs": ({}, ("NarrowCorridor",)),
     "no self-imitation": ({}, ("2s3z", "Foraging")),
     "no exploration workers": ({"ppo.scouts": 0}, ("Foraging",)),
     "no correlated sampling": ({"ppo.shared_draws": 0}, ("Foraging",)),
-    "no entropy floor": ({"ppo.entropy_floor": 0}, ("NarrowCounter", "Foraging")),
-    "renumbered actions": ({}, ("8m", "Foraging")),
+    "renumbered actions": ({}, ("3m", "Foraging")),
 }
 
 

@@ -2,7 +2,7 @@
 
     python results/run.py [--out FOLDER] [BLOCK...]
 
-The whole run folders stay in FOLDER, so the same command goes on after an interruption.
+The whole run folders stay in FOLDER, so the same command resumes after an interruption.
 """
 
 import argparse

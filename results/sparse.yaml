@@ -1,4 +1,4 @@
-# The robust recipe where only the goal pays. Trials stop once they are solved.
+# The robust recipe on the paper's tasks, with its own defaults. Trials stop once they are solved.
 recipe: robust
 stop_at_success: 0.9
 tasks:
@@ -9,18 +9,10 @@ tasks:
   SmallRoom: {env: grid/pass-small-room}
   WideCorridor: {env: grid/pass-wide-corridor}
   SecretRoom: {env: grid/secret-room}
-  MultiRoom with sum: {env: grid/multi-room, sharing: sum, steps: 15e6}
+  MultiRoom: {env: grid/multi-room, steps: 15e6}
   SmallCoor: {env: overcooked/small-coor}
-  SmallCoor with sum: {env: overcooked/small-coor, sharing: sum}
-  NarrowCounter: {env: overcooked/narrow-counter}
-  NarrowCounter with sum: {env: overcooked/narrow-counter, sharing: sum}
-  MoreExchange with sum: {env: overcooked/more-exchange, sharing: sum}
-  Counter circuit with sum:
-    env: overcooked/counter_circuit_o_1order
-    env_config: {reward: deliveries, observation: lossless, auto_cook: true}
-    sharing: sum
+  MoreExchange: {env: overcooked/more-exchange}
   2m_vs_1z: {env: smac-sim/2m_vs_1z, steps: 1e6}
-  2m_vs_1z with sum: {env: smac-sim/2m_vs_1z, sharing: sum, steps: 1e6}
   3m: {env: smac-sim/3m, steps: 3e6}
 grid_search:
-  seed: [0, 1, 2, 3, 4]
+  seed: [0, 1, 2]

@@ -6,21 +6,14 @@ python results/tables.py
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
-import hard_tasks
-import methods
-import overview
-import races
+import robust_tables
 from archive import HERE, unpacked
 from rllib_novelty.analysis.reading.group import Group
 from rllib_novelty.analysis.reading.grouping import find_runs, group_runs
-from rllib_novelty.analysis.reading.run import Run
-from rllib_novelty.analysis.statistics.seeds import mean_and_margin
-from rllib_novelty.analysis.tables.digits import in_short
 from rllib_novelty.analysis.tables.formats import as_markdown
 from rllib_novelty.cli.printing import in_millions
 
@@ -32,11 +25,6 @@ PAGES = (
     HERE / "README.md",
 )
 PICTURES = HERE.parent / "docs/pictures"
-BY_SEED = "hard-foraging", "hard-targets", "hard-medium", "no-harm-small"
-WITH_TABLES_OF_THEIR_OWN = (
-    *("scores", "hard", "no-harm", "battles", "continuous", "memories", "smax"),
-    *("qmix", "happo", "effect", "baselines"),
-)
 CELL = ["env", "sharing", "scheme"]
 
 
@@ -66,44 +54,6 @@ def _row(group: Group) -> dict[str, str]:
     }
 
 
-def _with_interval(group: Group) -> str:
-    mean, margin = map(float, mean_and_margin(group.scores()))
-    return _with_error(mean, margin, 2 if mean < 2 else 1 if mean < 100 else 0)
-
-
-def _by_seed(group: Group) -> str:
-    """For seeds that are too few for an interval."""
-    return ", ".join(f"{score:.{2 if score < 2 else 1}f}" for score in group.scores())
-
-
-def _scores(runs: list[Run], summarise: Callable[[Group], str]) -> pd.DataFrame:
-    """The finished policies' evaluations, beside the published scores."""
-    published = hard_tasks.published()
-    rows = []
-    for group in group_runs(runs):
-        task, seconds = group.runs[0].task_name, [run.metrics["seconds"].iloc[-1] for run in group.runs]
-        rows.append(
-            {
-                "Task": task,
-                "Published": published[task],
-                "Ours": summarise(group),
-                "Steps": in_short(group.step),
-                "Core-minutes a seed": f"{sum(seconds) / len(seconds) / 60:.1f}",
-            }
-        )
-    return pd.DataFrame(rows)
-
-
-def _battles(runs: list[Run]) -> pd.DataFrame:
-    """The win rate in each quarter of training."""
-    rows = []
-    for run in sorted(runs, key=lambda run: run.place("task")):
-        quarters = run.pooled("success_rate", run.even_edges(4))
-        curve = {"wins, by quarter of training": " ".join(f"{rate:.0%}" for rate in quarters)}
-        rows.append({"battle": run.task_name} | curve | {"final return, of 20": run.final("return_mean")})
-    return pd.DataFrame(rows)
-
-
 def _beside_published(ours: pd.DataFrame) -> pd.DataFrame:
     published = pd.read_csv(HERE / "published-table.csv")
     published["published"] = list(map(_with_error, published.pop("mean_return"), published.pop("spread")))
@@ -128,64 +78,26 @@ def _differences() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _hard_runs(root: Path) -> tuple[list[Run], list[Run]]:
-    """Those of the preset `hard`, and of plain PPO on its tasks."""
-    robust = find_runs([root / f"hard-{part}" for part in ("foraging", "targets", "medium", "others")])
-    return robust, find_runs([root / "hard-plain", root / "hard-plain-more"])
-
-
-def _headline_runs(root: Path) -> tuple[list[Run], list[Run]]:
-    """Likewise, of the tasks that have several seeds."""
-    robust, plain = _hard_runs(root)
-    return [run for own in hard_tasks.by_task(robust).values() if len(own) > 1 for run in own], plain
-
-
 def sections(root: Path) -> dict[str, str]:
     blocks = {folder.name: find_runs([folder]) for folder in sorted(root.iterdir())}
-    seconds = [run.metrics["seconds"].iloc[-1] for runs in blocks.values() for run in runs]
     table = pd.DataFrame(
         {"block": block} | _row(group)
         for block, runs in blocks.items()
-        if not block.startswith(WITH_TABLES_OF_THEIR_OWN)
+        if not block.startswith("effect")
         for group in group_runs(runs)
     )
-    in_table_1, sparse, ablated, by_entry = (
-        table["block"].str.startswith(name) for name in ("table-1", "sparse", "ablation", "by-entry")
-    )
-    solving = ["M steps", "solved", "at M steps, by seed", "final return"]
-    scores, control = (_scores(blocks[name], _with_interval) for name in ("scores", "scores-no-bonus"))
-    control = control[["Task", "Ours"]].rename(columns={"Ours": "No bonus, three seeds"})
-    scores = scores.rename(columns={"Ours": "The bonus alone"})
-    whole = _scores(blocks["scores-whole-recipe"], _by_seed)[["Task", "Ours"]]
-    whole = whole.rename(columns={"Ours": "The whole recipe, one seed"})
-    hard = hard_tasks.hard_table(*_hard_runs(root))
-    baselines = [run for task in ("foraging", "rware", "3m") for run in blocks[f"baselines-{task}"]]
+    in_table_1, sparse = (table["block"].str.startswith(name) for name in ("table-1", "sparse"))
+    hard = robust_tables.hard_groups()
     return {
-        "scores": as_markdown(scores.merge(control, on="Task").merge(whole, on="Task")),
-        "hard": as_markdown(hard),
-        "headline": as_markdown(hard_tasks.hard_table(*_headline_runs(root))),
-        "effects": as_markdown(methods.effects_table(blocks)),
-        "baselines": as_markdown(methods.baselines_table(baselines)),
-        "baselines-on-policy": as_markdown(methods.baselines_table(blocks["baselines-on-policy"])),
-        "qmix": as_markdown(methods.qmix_table(blocks["qmix"])),
-        "happo": as_markdown(hard_tasks.seeds_table(blocks["happo"])),
-        "memories": as_markdown(
-            races.memories_table(blocks["hard-foraging"] + blocks["hard-gru"] + blocks["memories"])
-        ),
-        "smax": as_markdown(races.smax_table(blocks["smax"] + blocks["smax-mappo"])),
-        "against-jaxmarl": as_markdown(races.against_jaxmarl(blocks["smax"])),
-        "by-seed": as_markdown(pd.concat(hard_tasks.seeds_table(blocks[name]) for name in BY_SEED)),
-        "parts": as_markdown(hard_tasks.parts_table()),
-        "continuous": as_markdown(hard_tasks.continuous_table(blocks["continuous"])),
-        "harder": as_markdown(_scores(blocks["harder"], _by_seed)),
-        "battles": as_markdown(_battles(blocks["battles"])),
+        "aggregate": robust_tables.aggregate(hard),
+        "headline": as_markdown(robust_tables.headline_table(hard)),
+        "hard": as_markdown(robust_tables.seeds_table(hard)),
+        "effects": as_markdown(robust_tables.effects_table(blocks)),
+        "parts": as_markdown(robust_tables.parts_table()),
+        "sparse": as_markdown(table.loc[sparse, ["env", "M steps", "solved", "at M steps, by seed"]]),
         "table-1": as_markdown(_beside_published(table[in_table_1])),
-        "sparse": as_markdown(table.loc[sparse, ["env", "sharing", *solving]]),
-        "ablation": as_markdown(table.loc[ablated, ["env", "with", *solving]]),
-        "by-entry": as_markdown(table.loc[by_entry, [*CELL, *solving]]),
         "differences": as_markdown(_differences()),
-        "others": as_markdown(table.loc[~(in_table_1 | sparse | ablated | by_entry), (table != "").any()]),
-        "cost": f"These {len(seconds)} runs took {sum(seconds) / 3600:.1f} core-hours of training.\n",
+        "others": as_markdown(table.loc[~(in_table_1 | sparse), (table != "").any()]),
     }
 
 
@@ -204,9 +116,4 @@ if __name__ == "__main__":
     with unpacked() as blocks:
         for page, text in filled(blocks).items():
             page.write_text(text, encoding="utf-8")
-        overview.draw(overview.side_by_side(blocks), PICTURES / "recipes.png")
-        hard_tasks.draw(*_hard_runs(blocks), PICTURES / "hard.png", columns=4)
-        hard_tasks.draw(*_headline_runs(blocks), PICTURES / "headline.png", columns=5)
-        methods.draw(find_runs([blocks / "baselines-on-policy"]), PICTURES / "baselines.png")
-        hard_tasks.draw(find_runs([blocks / "continuous"]), [], PICTURES / "continuous.png", columns=3)
-        races.draw_smax(find_runs([blocks / "smax", blocks / "smax-mappo"]), PICTURES / "smax.png")
+    robust_tables.draw(robust_tables.hard_groups(), PICTURES / "hard.png")

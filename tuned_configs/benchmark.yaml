@@ -1,4 +1,4 @@
-# The field's standard tasks at their published budgets: IPPO and MAPPO, with no bonus and with robust
+# The field's standard tasks at their published budgets: the robust recipe's IPPO and MAPPO, with and without exploring
 # To add your method, write a file with `extends: benchmark` and one more variant, and give it the same --out.
 recipe: robust
 ppo.share_weights: true

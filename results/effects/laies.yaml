@@ -2,4 +2,4 @@
 ppo.share_weights: true
 tasks: {"Simulated 3m, with the win alone": {env: smac-sim/3m, steps: 1e6}}
 variants: {With: {recipe: laies}, Without: {recipe: robust, scheme: none, ppo.kept_wins: 0}}
-grid_search: {seed: [0, 1, 2]}
+grid_search: {seed: [0, 1, 2, 3, 4]}

@@ -18,10 +18,11 @@ if __name__ == "__main__":
 
     report = Path("runs/study/report")
     assert (report / "figures/return.pdf").read_bytes().startswith(b"%PDF")
-    assert len(list(report.parent.glob("*/run.json"))) == 3 * 3 * 2
+    assert len(list(report.parent.glob("*/run.json"))) == 2 * 2 * 3
     results = pd.read_csv(report / "tables/results.csv", index_col=["task", "variant"], dtype=str)
     solved = results.loc["Lanes", "solved"].to_dict()
-    assert solved == {"Staleness (ours)": "2", "Built-in bonus": "2", "No bonus": "0"}, solved
+    assert solved == {"Staleness (ours)": "3", "No bonus": "0"}, solved
+    assert "Staleness (ours) is ahead of No bonus." in (report / "report.html").read_text()
     if shutil.which("pdflatex"):
         Path("paper.tex").write_text(PAPER)
         subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True, stdout=subprocess.DEVNULL)

@@ -159,7 +159,7 @@ class Agent(Document):
                 has = (
                     f"the keys {sorted(set(map(str, filter(None, keys))))}"
                     if isinstance(wanted, str)
-                    else f"entries 0-{len(keys) - 1}"
+                    else f"dimensions 0-{len(keys) - 1}"
                 )
                 raise InputError(f"adapter.novelty_view: {self.name}'s observation has {has}, and no {wanted!r}")
             found += matching
