@@ -1,10 +1,11 @@
 """Core-seconds to a score, against Mava and JaxMARL, each with its own settings. See peers.py for their set-up.
 
-    python benchmarks/to_score.py --mava CHECKOUT PYTHON --jaxmarl CHECKOUT PYTHON [--patience 20] [TASK...]
+    python benchmarks/to_score.py --mava CHECKOUT PYTHON --jaxmarl CHECKOUT PYTHON [--patience 20] [--seeds 3]
+    [TASK...]
 
 A score is reached when the training episodes of the last 50,000 steps have it on average. A peer that has not
 reached it in `patience` times our seconds is stopped, and the ratio is then at least that. A ratio is of the
-medians over three seeds. Compiling is not counted. Exits with 1 if a ratio is under the floor.
+medians over the seeds. Compiling is not counted. Exits with 1 if a ratio is under the floor.
 """
 
 import gc
@@ -25,7 +26,7 @@ RACES = {  # the peer, its name for the task, our settings, and the score
     "SMAX 2s3z": ("jaxmarl", "smax/2s3z", {"env": "smax/2s3z"}, 1.5),
     "simple_spread": (*TASKS["simple_spread"][:3], -18),
 }
-FLOOR, AIM, WINDOW, SEEDS = 8, 20, 50_000, (0, 1, 2)
+FLOOR, AIM, WINDOW = 8, 20, 50_000
 
 
 def our_lines(settings: dict, seed: int) -> Iterator[dict]:
@@ -54,15 +55,18 @@ def race(lines: Iterator[dict], score: float, most_seconds: float) -> dict:
 if __name__ == "__main__":
     parser = parser_of_places(__doc__)
     parser.add_argument("--patience", type=float, default=AIM)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("tasks", nargs="*", metavar="TASK")
     asked, misses = vars(parser.parse_args()), 0
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     for name in asked["tasks"] or RACES:
         peer, task, settings, score = RACES[name]
-        own = [race(our_lines(settings, seed), score, math.inf) for seed in SEEDS]
+        own = [race(our_lines(settings, seed), score, math.inf) for seed in range(asked["seeds"])]
         seconds = statistics.median(end["seconds"] if end["return"] >= score else math.inf for end in own)
         limit = asked["patience"] * min(seconds, max(end["seconds"] for end in own))
-        theirs = [race(peers_lines(peer, task, "own", asked[peer], seed), score, limit) for seed in SEEDS]
+        theirs = [
+            race(peers_lines(peer, task, "own", asked[peer], seed), score, limit) for seed in range(asked["seeds"])
+        ]
         for side, ends in (("ours", own), (peer, theirs)):
             by_seed = (
                 f"{end['return']:.3g} after {end['steps']:,} steps and {end['seconds']:.1f} s" for end in ends

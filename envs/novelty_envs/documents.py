@@ -27,7 +27,7 @@ def _likeness(typed: str, name: str) -> float:
     """By the letters that both have in order, and by those that both have at all, which forgives a swap."""
     matcher = difflib.SequenceMatcher(None, typed, name)
     is_part = min(len(typed), len(name)) > 3 and (typed in name or name in typed)
-    return (3 * matcher.ratio() + matcher.quick_ratio()) / 4 + 0.1 * is_part
+    return max((3 * matcher.ratio() + matcher.quick_ratio()) / 4 + 0.1 * is_part, CLOSE * is_part)
 
 
 def nearest(name: object, valid: Iterable[str]) -> str | None:

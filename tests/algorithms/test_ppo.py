@@ -186,8 +186,7 @@ def robust_textbook_update(algorithm, batch, team):
             module.critics[name].head[:, -1] = -mean / deviation
 
         optimisers = {
-            name: torch.optim.Adam(getattr(module, name).parameters(), 1.5e-3, eps=1e-5)
-            for name in ("actor", *fits)
+            name: torch.optim.Adam(getattr(module, name).parameters(), 3e-3, eps=1e-5) for name in ("actor", *fits)
         }
         old = torch.tensor(batch["log_probs"][agent].ravel())
         for epoch, chosen in itertools.product(range(2), map(torch.tensor, textbook_minibatches(algorithm.trial))):
@@ -208,7 +207,10 @@ def robust_textbook_update(algorithm, batch, team):
 
 def test_an_update_of_the_robust_recipe_equals_the_textbooks():
     settings = BATTLE | {"recipe": "robust", "ppo.num_envs": 8, "ppo.rollout_length": 25, "model.hidden": 16}
-    ours, textbook = (build_algorithm(settings | {"ppo.optimiser": "adam"}) for _ in range(2))
+    ours, textbook = (
+        build_algorithm(settings | {"ppo.optimiser": "adam", "ppo.epochs": 2, "novelty.least_weight": 0.05})
+        for _ in range(2)
+    )
     before = textbook.get_weights()
     _, batch, team = train_once(ours)
     robust_textbook_update(textbook, batch, team)
@@ -249,13 +251,14 @@ def test_the_logged_weight_of_the_bonus(build):
     assert [figures(build(**keys), 1)[0]["agent_1/bonus_weight"] for keys in cases] == [10, 0, 0.6]
 
 
-def test_the_bonus_critic_takes_fewer_epochs_once_the_task_pays(build):
+def test_the_bonus_critic_takes_fewer_epochs_once_rewards_are_frequent(build):
     def steps_of_its_optimiser(**settings):
         figures(algorithm := build(recipe="robust", **{"ppo.minibatches": 1}, **settings), 1)
         return algorithm.get_state()["learner"]["optimizers"]["agent_0_bonus_critic"]["steps"]
 
     assert steps_of_its_optimiser() == steps_of_its_optimiser(**BATTLE, **{"ppo.bonus_critic_recedes": False}) == 3
-    assert steps_of_its_optimiser(**BATTLE) == 1
+    assert steps_of_its_optimiser(**BATTLE, **{"novelty.least_weight": 0.05}) == 1
+    assert steps_of_its_optimiser(**BATTLE) == 0
 
 
 @pytest.mark.learning

@@ -74,7 +74,7 @@ def test_the_mixers_formula_by_hand():
 
 def test_the_rewards_scale_and_the_bonuss_worth_by_hand(pqn):
     """Episodes last two steps, so at a gamma of a half a bonus of 4 a step is worth 6."""
-    learner = pqn("vdn", recipe="robust", **{"ppo.gamma": 0.5}).learner
+    learner = pqn("vdn", recipe="robust", **{"ppo.gamma": 0.5, "novelty.least_weight": 0.05}).learner
 
     def scaled(*paid):
         given = {"bonus_rewards": column(4, 4, 4)[None], "episode_length": column(1, 2, 1)}

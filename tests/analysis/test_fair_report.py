@@ -77,7 +77,7 @@ def test_unfinished_seeds_and_extra_steps_count_in_no_table(tmp_path, caplog):
     assert results.values.tolist() == [["Short", 1, 1, 2000, 75], ["Long", 2, 0, 2000, 50]]
     assert table(page, "improvement")["P(improvement)"].tolist() == [1]
     assert table(page, "overview")["small.yaml"].tolist()[-3:] == ["1 to 2", "2k", "20"]
-    assert "variant=Short,seed=1 (interrupted)" in caplog.text and "compared at step 2,000" in caplog.text
+    assert "variant=Short,seed=1 (interrupted)" in caplog.text and "compared at step 2k" in caplog.text
     assert summarise(find_runs([tmp_path]))["final_return"].tolist() == [75, 50]
 
 

@@ -60,7 +60,7 @@ def test_each_method_is_scored_as_its_paper_scores_it_and_the_tables_say_how(tmp
     assert [run.score() for run in find_runs([tmp_path])] == [2000, 2000, 4000, 4000]
     assert terms(tasks_in(tmp_path)) == (
         "A seed's score is from an evaluation with sampled actions (PPO), or an evaluation with greedy actions "
-        "(Q), at step 2,000. Seeds: 2. Episodes for each seed: 7."
+        "(Q), at step 2k. Seeds: 2. Episodes for each seed: 7."
     )
 
 

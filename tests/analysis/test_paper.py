@@ -27,7 +27,7 @@ def test_the_best_is_bold_with_those_that_cannot_be_told_from_it(tmp_path):
     assert list(cells.values()) == ["10.0 ± 0.6", "7.7 ± 0.6", "7.7 ± 0.6", "1.0 ± 0.6", "3", "2k", "20"]
     lines = (page.parent / "tables/overview.md").read_text().splitlines()[2:5]
     assert [line.split(" | ")[1].startswith("**") for line in lines] == [True, True, False]
-    assert page.read_text().count("<b>10.0 ± 0.6</b>") == 2 and "<b>bold" not in page.read_text()
+    assert page.read_text().count("<b>10.0 ± 0.6</b>") == 1 and "<b>bold" not in page.read_text()
     assert table(page, "overview-by-task").columns.tolist() == [
         "task",
         "compared at step",

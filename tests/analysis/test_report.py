@@ -30,13 +30,13 @@ def test_a_report_on_solved_unsolved_unfinished_failed_and_single_runs(tmp_path)
     page = report(tmp_path)
     lifelong, hybrid = table(page, "results").to_dict("records")
     assert [hybrid[key] for key in ("seeds", "left out", "solved", "final return")] == [2, 2, 1, 50]
-    assert (hybrid["median steps"], hybrid["steps to 90%, by seed"]) == ("unsolved", "3,000 >4,000")
+    assert (hybrid["median steps"], hybrid["steps to 90%, by seed"]) == ("unsolved", "3k >4k")
     assert hybrid["95% margin"] == pytest.approx(12.706 * 50, rel=1e-4) and np.isnan(lifelong["95% margin"])
     assert table(page, "comparisons").iloc[0, 1:].tolist() == ["hybrid", "lifelong", 0.5, 0.75]
     assert table(page, "beta")[["beta", "iterations"]].values.tolist() == [[1.5, "1-20"], [1.5, "1-20"]]
 
     text = page.read_text()
-    assert "failed: it broke" in text and text.count("<img") == 12
+    assert "failed: it broke" in text and text.count("<img") == 9
     assert not re.search(r"<script|url\(|@import|(src|href)=\"(?!data:)", text)
     assert {path.suffix for path in page.parent.glob("*/*")} == {".png", ".pdf", ".csv", ".md", ".tex"}
 
@@ -77,7 +77,7 @@ def test_the_mean_curve_ends_with_the_shortest_seed_and_visit_windows_are_differ
     np.testing.assert_equal(figure.axes[0].lines[-1].get_ydata(), [0.25] * 10 + [0.75] * 2)
     assert {span: maps.max() for span, maps in heatmaps.windows(read_run(folder)).items()} == {
         "0-400": 2,
-        "2,400-4,000": 8,
+        "2.4k-4k": 8,
     }
 
 
@@ -113,7 +113,7 @@ LOST = {"milestone_1/hit_rate": [0.6] * 10 + [0.05] * 10}
 @pytest.mark.parametrize(
     ("successes", "columns", "expected"),
     [
-        (SOLVED, {}, "Solved in 1 of 1 seed, at a median of 3,000 steps. Nothing stalls"),
+        (SOLVED, {}, "Solved in 1 of 1 seed, at a median of 3k steps. Nothing stalls"),
         ([0] * 20, NEVER, "stalls in 1 of 1 seed at checkpoint 2 (door A by switch b), which no episode has ever"),
         ([0] * 20, NEVER, "Nothing was reached and then lost."),
         (

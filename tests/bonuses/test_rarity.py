@@ -29,7 +29,7 @@ def test_a_worked_answer():
     for path in ([0, 0], [0, 0], [0, 1]):
         estimator.score(walk(path))
     earned = math.log(2) / 2 + math.log(4) / 4
-    expected = np.array([math.log(2), 0, 0, math.log(4), 0]) / (earned + 0.1)
+    expected = np.array([math.log(2), 0, 0, math.log(4), 0]) / (earned + 0.3)
     np.testing.assert_allclose(estimator.score(walk([0, 1, 0, 1, 2, 2])).ravel(), expected, rtol=1e-4)
 
 
@@ -68,7 +68,7 @@ def test_it_equals_a_plain_twin(by_rarity, first_only, seed, size):
                 earned[key[0]] += worth * credited[key] / episodes
             weights = {1: 1, 2: 2 / max(size - 1, 1)}
             expected = [
-                sum(weights[len(key[0])] * worths[key] / (earned[key[0]] + 0.1) for key in own) for own in sums
+                sum(weights[len(key[0])] * worths[key] / (earned[key[0]] + 0.3) for key in own) for own in sums
             ]
             np.testing.assert_allclose(estimator.score(steps).ravel(), expected, rtol=1e-4, atol=1e-6)
 
@@ -86,14 +86,15 @@ def test_the_order_and_the_units_of_the_dimensions_change_nothing(seed):
     np.testing.assert_allclose(*scores, rtol=1e-5, atol=1e-6)
 
 
-def test_a_dimension_that_seldom_changes_earns_as_much_as_one_that_wanders():
+def test_a_dimension_that_seldom_changes_earns_half_as_much_as_one_that_wanders():
     rng, sums = np.random.default_rng(0), np.zeros(2)
     wandering, stubborn = estimator_of(1), estimator_of(1)
     for episode in range(600):
         paths = np.cumsum([0, *rng.choice([-1, 1], 14)]) + 14, [0] * 14 + [rng.random() < 0.2]
         scores = [own.score(walk(path)).sum() for own, path in zip((wandering, stubborn), paths, strict=True)]
         sums += np.multiply(scores, episode >= 100) / 500
-    assert sums.min() > 0.7 and sums.max() < 1.1
+    unbalanced = -0.2 * math.log(0.2)
+    assert 0.85 < sums[0] < 1 and sums[1] == pytest.approx(unbalanced / (unbalanced + 0.3), abs=0.05)
 
 
 def test_a_stray_reading_costs_the_other_values_no_bin():

@@ -14,7 +14,10 @@ CONFIGS = [path for path in sorted(EXAMPLES.glob("*.yaml")) if path.name != "air
 
 @pytest.fixture
 def runs(local_ray, tmp_path):
-    return lambda name, **overrides: train(EXAMPLES / name, overrides=overrides, out=tmp_path, progress=False).runs
+    """The first example trains in Ray's workers, which take long to start, and the others in this process."""
+    return lambda name, **overrides: (
+        train(EXAMPLES / name, overrides=overrides, out=tmp_path, progress=False, debug=name != "own_map.yaml").runs
+    )
 
 
 @pytest.mark.learning
@@ -75,5 +78,5 @@ def test_optuna_tunes_on_some_seeds_and_reports_on_others(tmp_path):
 
 @pytest.mark.parametrize("name", ["knights.yaml"])
 def test_another_public_task_trains_unchanged(runs, name):
-    (run,) = runs(name, steps=1600, **{"ppo.num_envs": 2, "ppo.rollout_length": 400})
+    (run,) = runs(name, steps=1600, **{"novelty.least_weight": 0.05, "ppo.num_envs": 2, "ppo.rollout_length": 400})
     assert run.status == "finished" and run.final("return_mean") != 0 and run.final("*/bonus") > 0

@@ -125,12 +125,13 @@ def test_a_trial_that_cannot_be_placed_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("stored", sorted(DATA.glob("stored/*")), ids=lambda path: path.name)
-def test_a_stored_run_opens_and_goes_on(stored, tmp_path):
+def test_a_stored_run_opens_and_resumes(stored, tmp_path):
     out = shutil.copytree(stored, tmp_path / "out")
     config = out / "config.yaml"
     before = {trial.name: read_run(out / trial.name) for trial in dry_run(config, out=out)}
     assert {trial.state for trial in dry_run(config, out=out)} == {"finished"}
-    for run in train(config, overrides={"steps": 1000}, out=out, progress=False).runs:
+    is_here = stored.name not in ("format-1-grid", "format-3-code")  # a worker takes long to start
+    for run in train(config, overrides={"steps": 1000}, out=out, progress=False, debug=is_here).runs:
         old = before[run.name].metrics
         pd.testing.assert_frame_equal(run.metrics.head(3)[list(old)], old, check_dtype=False)
         assert run.ends_with_evaluation

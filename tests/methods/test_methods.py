@@ -216,9 +216,9 @@ def test_the_external_state_is_what_the_teams_own_moves_leave_as_it_is(build, en
     if size:
         again = build(env=env, recipe="laies", **{"ppo.rollout_length": 1, "ppo.num_envs": 1, "seed": 1})
         ends = [
-            own.runners._local._sampler.sample(np.full((1, own.description.num_agents, 1), number))["next_state"][
-                0, 0
-            ]
+            own.runners._local._sampler.sample(
+                np.full((1, own.description.num_agents, 1), number), with_state=True
+            )["next_state"][0, 0]
             for own, number in ((algorithm, 0.4), (again, 0.99))
         ]
         assert (ends[0] != ends[1]).any() and (ends[0] == ends[1])[external].all()

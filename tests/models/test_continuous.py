@@ -173,7 +173,7 @@ def test_it_trains_and_resumes_exactly_with(build, keys):
 
 @pytest.mark.parametrize("keys", WITH_EVERYTHING[-6:-1], ids=lambda keys: str(keys)[-50:])
 def test_a_mixed_team_in_which_one_leaves_trains_and_is_checked_with(build, keys):
-    settings = AIMING | keys | {"env_config.dies": True}
+    settings = AIMING | keys | {"env_config.dies": True, "novelty.least_weight": 0.05}
     assert all_finite(
         {name: value for name, value in figures(build(**settings), 2)[1].items() if "succ" not in name}
     )

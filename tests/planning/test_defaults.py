@@ -12,7 +12,11 @@ import odd_envs
 from cases import ROOT, SMALL, figures, train_once
 from rllib_novelty import InputError, dry_run
 
-OWN = {"novelty.observation": "own", "novelty.lifelong": "entry-count", "novelty.episodic": "entry-first-visit"}
+OWN = {"novelty.least_weight": 0.05} | {
+    "novelty.observation": "own",
+    "novelty.lifelong": "entry-count",
+    "novelty.episodic": "entry-first-visit",
+}
 DRAWING_ALONE = {"ppo.shared_draws": 0, "ppo.scouts": 0}
 TIMER = f"{odd_envs.__file__}:Timer"
 
