@@ -30,7 +30,7 @@ OF_THE_PAPER = "8m", "2s3z", "NarrowCounter"
 CONTROLS = {  # each one's keys, and its tasks
     "hybrid": ({}, TASKS),
     **{scheme: ({"scheme": scheme}, OF_THE_PAPER) for scheme in ("lifelong", "episodic", "additive")},
-    "no balance": ({}, ("8m", "2s3z")),
+    "no balance": ({}, ("2s3z",)),
     "no pairs": ({}, ("NarrowCorridor",)),
     "no self-imitation": ({}, ("2s3z", "Foraging")),
     "no exploration workers": ({"ppo.scouts": 0}, ("Foraging",)),

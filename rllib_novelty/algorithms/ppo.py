@@ -4,7 +4,7 @@ Any edit to this file's loss takes effect. docs/development.md says what then ha
 """
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -28,6 +28,7 @@ from rllib_novelty.seeding import Stream, generator
 HUBER_DELTA = 10.0
 LARGEST_ADDED_ENTROPY_COEF = 0.3  # under `ppo.entropy_floor`, for a policy with no entropy at all
 SOAP_FACTORS = {"actor": 2.5, "critic": 1.5}  # of the learning rate. The bonus's critic keeps Adam
+SMALL_DEVIATION = 0.3  # of a Gaussian policy, in standard units
 ByName = dict[str, torch.Tensor]
 
 
@@ -89,7 +90,7 @@ class PpoLearner(Learner):
 
     def _optimizer_for(self, part: str, network: nn.Module) -> Adam:
         if self._keys.optimiser == "soap" and part in SOAP_FACTORS:
-            return Soap(network, SOAP_FACTORS[part], ADAM_EPSILON, self._keys.grad_clip)
+            return Soap(network, ADAM_EPSILON, self._keys.grad_clip)
         return super()._optimizer_for(part, network)
 
     def update(self, batch: Batch) -> list[Losses]:
@@ -99,9 +100,8 @@ class PpoLearner(Learner):
         values = {critic: self._predict(critic, whole) for critic in critics}
         targets = self._advantages(batch, values, value_at(self._coef, self._env_steps))
         epochs = self._epochs(whole, targets)
-        for optimizer in self.optimizers.values():
-            if isinstance(optimizer, Soap) and self._advantages.history.wins_are_common:
-                optimizer.start()  # before that, it would fit the noise of the few
+        if self._keys.optimiser == "soap" and self._advantages.history.wins_are_common:
+            self._start_soap()  # before that, it would fit the noise of the few
         whole = self._with_targets(whole, batch, targets)
         self._train(whole, self._split(whole), epochs, self._trajectories(batch, targets))
 
@@ -109,6 +109,14 @@ class PpoLearner(Learner):
             for module_id, inputs in by_module.items():
                 self._update_statistics(module_id, network, inputs.rows)
         return self._metrics(targets)
+
+    def _start_soap(self) -> None:
+        """A step of a Gaussian's mean counts in standard deviations, so it must shrink with a small one."""
+        for name in self.agents_of:
+            deviations = self.modules[name].policy.distribution.log_std().exp().tolist()
+            shares = {"actor": min([SMALL_DEVIATION, *deviations]) / SMALL_DEVIATION, "critic": 1.0}
+            for part, factor in SOAP_FACTORS.items():
+                cast(Soap, self.optimizers[f"{name}_{part}"]).start(factor * shares[part])
 
     def _train(
         self,

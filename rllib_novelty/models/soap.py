@@ -64,18 +64,17 @@ def _shapes(weights: torch.Tensor, network: nn.Module) -> list[tuple[int, int]]:
 
 
 class Soap(Adam):
-    """It is Adam until `start` is called.
+    """It is Adam until `start` is called."""
 
-    From then on its learning rate is `factor` times the one that is given.
-    """
-
-    def __init__(self, network: nn.Module, factor: float, epsilon: float, max_norm: float) -> None:
+    def __init__(self, network: nn.Module, epsilon: float, max_norm: float) -> None:
         super().__init__(network.parameters(), 0.0, epsilon, max_norm)
         self._shapes = [_shapes(weights, network) for weights in self._parameters]
-        self._factor, self._soap_steps = factor, 0
+        self._factor, self._soap_steps = 1.0, 0
         self._matrices: list[list[_Matrix]] = []  # [parameter, matrix], and empty until it has started
 
-    def start(self) -> None:
+    def start(self, factor: float) -> None:
+        """From now on, its learning rate is `factor` times the one that is given. It may be called again."""
+        self._factor = factor
         self._matrices = self._matrices or [[_Matrix(*shape) for shape in own] for own in self._shapes]
 
     def step(self, lr: float | None = None) -> Any:
@@ -104,12 +103,16 @@ class Soap(Adam):
     def get_state(self) -> dict[str, Any]:
         if not self._matrices:
             return super().get_state()
-        return super().get_state() | {"soap_steps": self._soap_steps, "soap": np.concatenate(self._arrays(), None)}
+        return super().get_state() | {
+            "soap_steps": self._soap_steps,
+            "soap_factor": self._factor,
+            "soap": np.concatenate(self._arrays(), None),
+        }
 
     def set_state(self, state: dict[str, Any]) -> None:
         super().set_state(state)
         self._matrices, self._soap_steps, start = [], int(state.get("soap_steps", 0)), 0
         if "soap" in state:
-            self.start()
+            self.start(float(state["soap_factor"]))
         for array in self._arrays():
             array[:] = state["soap"][start : (start := start + array.size)].reshape(array.shape)

@@ -30,9 +30,9 @@ def test_the_best_is_bold_with_those_that_cannot_be_told_from_it(tmp_path):
     assert page.read_text().count("<b>10.0 ± 0.6</b>") == 1 and "<b>bold" not in page.read_text()
     assert table(page, "overview-by-task").columns.tolist() == [
         "task",
+        *LEVELS,
         "compared at step",
         "seeds",
-        *LEVELS,
         "episodes a seed",
     ]
     if not shutil.which("pdflatex"):

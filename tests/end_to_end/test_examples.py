@@ -52,8 +52,8 @@ def test_an_own_part_solves_the_maze_on_two_seeds_and_no_bonus_does_not(name):
 def test_the_team_bonus_and_the_torch_bonus_solve_the_ladders_where_no_bonus_does_not(build):
     def rows(**keys):
         ladders = {"env": f"{EXAMPLES}/own_vector_env.py:Ladders", "env_config.rungs": 14}
-        size = {"ppo.num_envs": 32, "ppo.rollout_length": 100, "ppo.epochs": 10, "ppo.kept_wins": 0}
-        return figures(build(**ladders | size | keys), 22)
+        size = {"ppo.num_envs": 32, "ppo.rollout_length": 100, "ppo.epochs": 4, "ppo.kept_wins": 0}
+        return figures(build(**ladders | size | keys), 30)
 
     by_team = rows(scheme="none", **{"novelty.team": f"{EXAMPLES}/team_bonus.py:JointNovelty"})
     by_torch = rows(**{"novelty.lifelong": f"{EXAMPLES}/torch_bonus.py:Reconstruction"})

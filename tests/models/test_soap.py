@@ -13,7 +13,7 @@ DENSE = {"env": "mpe/simple_spread", "recipe": "robust"}
 
 
 def started(layer, factor=1.0, max_norm=np.inf):
-    (optimiser := Soap(layer, factor, 1e-5, max_norm)).start()
+    (optimiser := Soap(layer, 1e-5, max_norm)).start(factor)
     return optimiser
 
 

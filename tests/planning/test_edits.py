@@ -102,7 +102,9 @@ class Study(RuleBasedStateMachine):
                 return self.attempt(config | json.loads(keys[1]))
             return False
         shutil.rmtree(self.new, ignore_errors=True)
-        assert got == outcome(self.former | config, self.home, self.new)
+        written = {f"ppo.{key}" for key in config.get("ppo", ())}
+        former = {key: value for key, value in self.former.items() if key not in written}
+        assert got == outcome(former | config, self.home, self.new)
         self.config = config
         return True
 

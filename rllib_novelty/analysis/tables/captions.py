@@ -41,7 +41,7 @@ def captions(groups: Sequence[Group], tasks: Sequence[Group], lost: Sequence[str
         "results": f"The final return as a mean and as an interquartile mean (IQM), with 95% intervals. {by_panel}",
         "overview": overview,
         "overview-by-task": overview,
-        "wins": f"The share of episodes that are won, in %, with its standard error. {by_task} Bold is as above.",
+        "wins": f"The share of episodes that are won, in %, with its standard error. {by_task} {BOLD_RULE}",
         "comparisons": (
             f"The probability that a random seed of one method beats one of another. A tie counts half. {by_panel}"
         ),

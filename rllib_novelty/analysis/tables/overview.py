@@ -102,7 +102,7 @@ def overview_table(groups: Sequence[Group]) -> pd.DataFrame:
 def overview_by_task_table(groups: Sequence[Group]) -> pd.DataFrame:
     """A row for each task, for where tasks outnumber methods."""
     methods, columns = _columns(groups)
-    names, columns = [STEP, SEEDS, *methods, EPISODES], columns | _about(methods, groups) if methods else {}
+    names, columns = [*methods, STEP, SEEDS, EPISODES], columns | _about(methods, groups) if methods else {}
     rows = [[title, *(column.get(name) or "-" for name in names)] for title, column in columns.items()]
     return pd.DataFrame(rows, columns=["task", *names], dtype=object)
 
