@@ -17,7 +17,7 @@ from rllib_novelty.algorithms.self_imitation import SelfImitationBuffer
 from rllib_novelty.sampling.sampler import Sampler
 
 LOG = Path(__file__).with_name("parts.jsonl")
-SEEDS = (110,)
+SEEDS = {"NarrowCorridor": (110, 111, 112)}  # any other task has 110 alone
 TASKS = {
     "3m": {"env": "smac-sim/3m", "env_config.random_starts": True, "steps": 2e6},
     "8m": {"env": "smac-sim/8m", "steps": 1e6},
@@ -103,8 +103,8 @@ def run(task, control, seed):
 
 if __name__ == "__main__":
     done = [json.loads(line) for line in LOG.read_text(encoding="utf-8").splitlines()] if LOG.exists() else []
-    for seed in SEEDS:
-        for control, (_, tasks) in CONTROLS.items():
-            for task in tasks:
+    for control, (_, tasks) in CONTROLS.items():
+        for task in tasks:
+            for seed in SEEDS.get(task, (110,)):
                 if not any((task, control, seed) == (own["task"], own["control"], own["seed"]) for own in done):
                     run(task, control, seed)

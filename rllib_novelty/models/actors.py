@@ -118,8 +118,8 @@ class Actors:
         """One agent's outputs [n, action] for any `inputs`, from that `memory` and under those `latents` [n,
         size]."""
         found = (own.flatten(0, 2) for own in inputs.run(self.policies[agent].actor, memory))
-        of_the_team = (own.expand(len(self.policies), *own.shape) for own in found)
-        return self._adjusted(*of_the_team, torch.tensor(latents))[agent]
+        outputs, memories = (own.expand(len(self.policies), *own.shape) for own in found)
+        return self._adjusted(outputs, memories, torch.tensor(latents))[agent]
 
     def _of_each_group(self, work: Any) -> list[np.ndarray]:
         """`work(policy, its agents)` gives arrays [member, ...], which are put together as [agent, ...]."""

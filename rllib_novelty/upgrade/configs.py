@@ -6,7 +6,6 @@ from novelty_envs.extras.vmas import BENCHMARL
 from novelty_envs.foraging import ids as foraging_ids
 from novelty_envs.outside.actions import WIDEST_SCALED
 from novelty_envs.warehouse import ids as warehouse_ids
-from rllib_novelty.algorithms.qmix_config import Replay
 
 INITIAL_WEIGHTS = "its weights"  # among what `init_from` reads
 # Up to format 2, both recipes had these defaults.
@@ -32,6 +31,26 @@ BEFORE_FORMAT_5: dict[str, list[Any]] = {
     "ppo.gae_lambda": [0.97],
     "ppo.lr": [[[0, 1.5e-3], [10e6, 3e-4]], [[0, 6e-4], [10e6, 1.5e-4]]],
     "ppo.bonus_weight": [0.3],
+}
+# The recipes `cds` and `maven` had these defaults, which were those of `learner: replay`.
+REPLAY_OF_FORMAT_4: dict[str, Any] = {
+    "replay.mixer": "qmix",
+    "replay.lr": 1e-3,
+    "replay.trace": 0.6,
+    "replay.epsilon": [[0.0, 1.0], [1e5, 0.05]],
+    "replay.grad_clip": 10.0,
+    "replay.bonus_weight": 0.3,
+    "replay.buffer": "uniform",
+    "replay.buffer_episodes": 5000,
+    "replay.buffer_mb": 200.0,
+    "replay.batch_episodes": 128,
+    "replay.episodes_per_update": 8.0,
+    "replay.target_every": 200,
+    "replay.td_coef": 0.5,
+    "replay.bootstrap_time_limits": True,
+    "replay.standardise_rewards": False,
+    "replay.last_action": True,
+    "replay.agent_index": True,
 }
 # The published methods' keys that came with format 5, with the values that stand for how they worked before.
 METHODS_OF_FORMAT_4: dict[str, dict[str, Any]] = {
@@ -66,8 +85,8 @@ def former_defaults(format_: int, stored: dict[str, Any]) -> dict[str, Any]:
         former |= (
             {"ppo.num_envs": 512} if stored["env"].startswith("vmas/") and stored["ppo.num_envs"] == 512 else {}
         )
-        if stored["recipe"] in ("cds", "maven"):  # they had the defaults of `learner: replay`
-            former |= {f"replay.{key}": value for key, value in Replay() if stored[f"replay.{key}"] == value}
+        if stored["recipe"] in ("cds", "maven"):
+            former |= {key: value for key, value in REPLAY_OF_FORMAT_4.items() if stored[key] == value}
         former |= {key: stored[key] for key in ADDED_TO_METHODS if stored[key] is not None}
         former |= {key: stored[key] for key in ESTIMATOR_KEYS} if stored["novelty.observation"] == "team" else {}
     return former

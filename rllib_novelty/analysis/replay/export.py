@@ -65,7 +65,8 @@ def export(folder: str | Path, out: str | Path, *, trust_code: bool = False) -> 
     out = Path(out).expanduser()
     if out.is_file() or any(out.glob("*")):
         raise InputError(f"--out: {out} is in the way. Give a folder that is new or empty")
-    team, files, agents = load_policy(folder, trust_code=trust_code), {}, []
+    team, files = load_policy(folder, trust_code=trust_code), {}
+    agents: list[dict[str, Any]] = []
     task = team.config.task()
     for number, own in enumerate(team.env.agents):
         policy = AgentPolicy(team.actors, task, number).eval()
