@@ -50,6 +50,7 @@ def test_eoi_pays_the_chance_of_the_true_agent_and_its_loss_has_the_entropy():
 
 
 def test_eoi_learns_to_pay_most_where_an_agent_is_alone():
+    torch.manual_seed(0)  # of the first weights, which would otherwise depend on the tests before this one
     bonus = eoi.Eoi(setup_of(3, num_agents=2, config={"sharpness": 0.0}))
     team = SimpleNamespace(steps=[walk([0, 0, 1], np.eye(3)), walk([0, 2, 1], np.eye(3))])
     for _ in range(4):
