@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import scipy
 
 from rllib_novelty.analysis.reading.group import Group, panels
 from rllib_novelty.analysis.statistics.aggregates import Scores, iqm, normalised_scores, with_interval
 from rllib_novelty.analysis.statistics.seeds import median_steps
-from rllib_novelty.analysis.tables.digits import in_short
+from rllib_novelty.analysis.tables.digits import in_short, three_digit_decimals
 from rllib_novelty.analysis.tables.overview import FEWEST_SEEDS
 
 
@@ -65,7 +64,7 @@ def verdict(groups: Sequence[Group]) -> str:
     measure = f"interquartile mean (IQM) of normalised scores over {tasks} tasks" if tasks > 1 else measure
     means = {label: float(iqm(own) if tasks > 1 else own[0].mean()) for label, own in scores.items()}
     best, *others = sorted(means, key=means.__getitem__, reverse=True)
-    decimals = int(np.clip(2 - np.floor(np.log10(max(map(abs, means.values())) or 1)), 0, 8))
+    decimals = three_digit_decimals(max(map(abs, means.values())), 0)
 
     def shown(value: float) -> str:
         return f"{value:z.{decimals}f}"

@@ -1,6 +1,7 @@
 """The part of a learner of your own that goes wherever the team acts: into sampling, evaluations and `play`."""
 
 import copy
+import functools
 import inspect
 from dataclasses import dataclass
 from typing import Any
@@ -93,9 +94,13 @@ class Behaviour(nn.Module):
         return moment.actions
 
 
+@functools.cache
+def _takes_latents(kind: type[Behaviour]) -> bool:
+    return "latents" in inspect.signature(kind.values).parameters
+
+
 def adjusted(behaviour: Any, values: torch.Tensor, memory: torch.Tensor, latents: torch.Tensor) -> torch.Tensor:
-    takes_latents = "latents" in inspect.signature(behaviour.values).parameters
-    return behaviour.values(values, memory, **{"latents": latents} if takes_latents else {})
+    return behaviour.values(values, memory, **{"latents": latents} if _takes_latents(behaviour.__class__) else {})
 
 
 def random_one_hot(size: int, rng: np.random.Generator) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
 MOST_DECIMALS = 6
 
 
@@ -33,6 +35,11 @@ def small_decimals(values: Iterable[float], least: int) -> int:
         (decimals for decimals in range(least, MOST_DECIMALS) if not largest or largest * 10**decimals >= 10),
         MOST_DECIMALS,
     )
+
+
+def three_digit_decimals(largest: float, least: int) -> int:
+    """The decimals that show three digits of the `largest` size among some scores, up to eight."""
+    return int(np.clip(2 - np.floor(np.log10(largest or 1)), least, 8))
 
 
 def in_short(steps: float) -> str:

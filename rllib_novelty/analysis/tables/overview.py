@@ -9,7 +9,7 @@ import scipy
 
 from rllib_novelty.analysis.reading.group import Group, episodes_behind, panels, sources_of
 from rllib_novelty.analysis.statistics.aggregates import iqm, normalised_scores, with_interval
-from rllib_novelty.analysis.tables.digits import in_short, span_of
+from rllib_novelty.analysis.tables.digits import in_short, span_of, three_digit_decimals
 from rllib_novelty.analysis.tables.formats import Bold
 
 SIGNIFICANCE, FEWEST_SEEDS = 0.05, 3
@@ -47,7 +47,7 @@ def _task_column(panel: list[Group], in_wins: bool = False) -> Column:
     leaders = _leaders(
         means, min(map(len, returns.values())), lambda one, best: is_level(returns[one], returns[best])
     )
-    decimals, column = 0 if in_wins else int(np.clip(2 - np.floor(np.log10(largest or 1)), 1, 8)), {}
+    decimals, column = 0 if in_wins else three_digit_decimals(largest, 1), {}
     for label, seeds in returns.items():
         error = f" ± {seeds.std(ddof=1) / len(seeds) ** 0.5:.{decimals}f}" if len(seeds) > 1 else ""
         text = f"{seeds.mean():.{decimals}f}{error}"
