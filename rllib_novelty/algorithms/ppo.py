@@ -29,6 +29,7 @@ HUBER_DELTA = 10.0
 LARGEST_ADDED_ENTROPY_COEF = 0.3  # under `ppo.entropy_floor`, for a policy with no entropy at all
 SOAP_FACTORS = {"actor": 2.5, "critic": 1.5}  # of the learning rate. The bonus's critic keeps Adam
 SMALL_DEVIATION = 0.3  # of a Gaussian policy, in standard units
+SMALL_ENTROPY = 1 / 6  # as a share of a uniform policy's
 ByName = dict[str, torch.Tensor]
 
 
@@ -63,14 +64,18 @@ def huber(values: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     return nn.functional.huber_loss(values, targets, reduction="none", delta=HUBER_DELTA)
 
 
-def added_entropy_coef(floor: float, log_probs: np.ndarray, uniform: np.ndarray) -> float:
-    """On the bonus alone, an action that one tour does not need dies out. This keeps it until the first reward.
+def entropy_share(log_probs: np.ndarray, uniform: np.ndarray) -> float:
+    """A policy's entropy as a share of a uniform policy's, or 1 if it had no choice.
 
-    It grows with how far the entropy lies under `floor`, a share of a uniform policy's. The arrays are [step]: the
-    log-probability of the action that was taken, and the entropy of a uniform policy there.
+    The arrays are [step]: the log-probability of the action that was taken, and a uniform policy's entropy there.
     """
-    wanted, entropy = floor * float(uniform.sum()), -float(log_probs.sum())
-    return LARGEST_ADDED_ENTROPY_COEF * (1 - max(entropy, 0) / wanted) if entropy < wanted > 0 else 0.0
+    most = float(uniform.sum())
+    return max(-float(log_probs.sum()), 0) / most if most > 0 else 1.0
+
+
+def added_entropy_coef(floor: float, share: float) -> float:
+    """On the bonus alone, an action that one tour does not need dies out. This keeps it until the first reward."""
+    return LARGEST_ADDED_ENTROPY_COEF * max(1 - share / floor, 0)
 
 
 def value_metric(critic: str) -> str:
@@ -101,7 +106,7 @@ class PpoLearner(Learner):
         targets = self._advantages(batch, values, value_at(self._coef, self._env_steps))
         epochs = self._epochs(whole, targets)
         if self._keys.optimiser == "soap" and self._advantages.history.wins_are_common:
-            self._start_soap()  # before that, it would fit the noise of the few
+            self._start_soap(batch, whole.array("acted"))  # before that, it would fit the noise of the few
         whole = self._with_targets(whole, batch, targets)
         self._train(whole, self._split(whole), epochs, self._trajectories(batch, targets))
 
@@ -110,13 +115,18 @@ class PpoLearner(Learner):
                 self._update_statistics(module_id, network, inputs.rows)
         return self._metrics(targets)
 
-    def _start_soap(self) -> None:
-        """A step of a Gaussian's mean counts in standard deviations, so it must shrink with a small one."""
-        for name in self.agents_of:
-            deviations = self.modules[name].policy.distribution.log_std().exp().tolist()
-            shares = {"actor": min([SMALL_DEVIATION, *deviations]) / SMALL_DEVIATION, "critic": 1.0}
-            for part, factor in SOAP_FACTORS.items():
-                cast(Soap, self.optimizers[f"{name}_{part}"]).start(factor * shares[part])
+    def _start_soap(self, batch: Batch, acted: np.ndarray) -> None:
+        """SOAP's steps keep their size however small the gradient is, so an actor's must shrink with its noise.
+
+        Otherwise a policy that is almost deterministic drifts, until it fails and has no noise left to recover by.
+        """
+        for name, agents in self.agents_of.items():
+            if deviations := self.modules[name].policy.distribution.log_std().exp().tolist():
+                noise = min(deviations) / SMALL_DEVIATION
+            else:
+                noise = self._entropy_share(batch, agents, acted) / SMALL_ENTROPY
+            for part, share in (("actor", min(noise, 1.0)), ("critic", 1.0)):
+                cast(Soap, self.optimizers[f"{name}_{part}"]).start(SOAP_FACTORS[part] * share)
 
     def _train(
         self,
@@ -227,7 +237,7 @@ class PpoLearner(Learner):
             columns[f"{critic}_values"] = partial(self._as_outputs, critic, estimate.values)
             columns[f"{critic}_targets"] = partial(self._as_outputs, critic, estimate.targets)
             columns[f"{critic}_fitted"] = estimate.fitted
-        coefs = [self._entropy_coef(batch, agent, acted) for agent, acted in enumerate(whole.array("acted"))]
+        coefs = [self._entropy_coef(batch, agent, whole.array("acted")) for agent in range(self.env.num_agents)]
         return whole.with_columns(**columns).replace(entropy_coefs=self._tensor(np.array(coefs, np.float32)))
 
     def _as_outputs(self, critic: str, values: np.ndarray) -> np.ndarray:
@@ -235,14 +245,19 @@ class PpoLearner(Learner):
         return np.stack([self.module_of(agent).outputs_of(critic, own) for agent, own in enumerate(values)])
 
     def _entropy_coef(self, batch: Batch, agent: int, acted: np.ndarray) -> float:
-        coef, steps = value_at(self._keys.entropy_coef, self._env_steps), batch["steps"][agent]
-        if not (self._keys.entropy_floor and self._advantages.history.is_silent[agent]):
-            return coef
-        masks = steps.observations[:, self.env.mask_columns]
-        uniform = self.module_of(agent).policy.distribution.uniform_entropies(masks)[counted(acted, steps.before)]
-        return coef + added_entropy_coef(
-            self._keys.entropy_floor, counted(acted, batch["log_probs"][agent]), uniform
-        )
+        coef, floor = value_at(self._keys.entropy_coef, self._env_steps), self._keys.entropy_floor
+        if floor and self._advantages.history.is_silent[agent]:
+            coef += added_entropy_coef(floor, self._entropy_share(batch, [agent], acted))
+        return coef
+
+    def _entropy_share(self, batch: Batch, agents: list[int], acted: np.ndarray) -> float:
+        """Of those agents together, over the steps at which they `acted`, [agent, time, env]."""
+        uniform = []
+        for agent in agents:
+            steps, distribution = batch["steps"][agent], self.module_of(agent).policy.distribution
+            by_row = distribution.uniform_entropies(steps.observations[:, self.env.mask_columns])
+            uniform.append(by_row[counted(acted[agent], steps.before)])
+        return entropy_share(counted(acted[agents], batch["log_probs"][agents]), np.concatenate(uniform))
 
     def _trajectories(self, batch: Batch, targets: Targets) -> Minibatch | None:
         """Those to imitate.

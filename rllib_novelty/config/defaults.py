@@ -23,6 +23,7 @@ from rllib_novelty.names import (
 
 VECTOR = {"ppo.num_envs": 128, "ppo.rollout_length": 32}
 COEF_FACTORS = {"noveld": 0.2, "ngu": 0.002}
+SMALL_OBSERVATION, ENTROPY_FLOOR = 10, 0.6  # up to so many numbers, each agent counts its own, with this floor
 LARGE_OBSERVATION = 10_000  # numbers. An image of 84 x 84 x 3 has 21,168
 LARGE_ENVS, LARGE_ROLLOUT, LARGE_BATCH = 4, 128, 50_000_000  # the last counts the numbers that a batch observes
 BATCH_KEYS, FEW = ("ppo.num_envs", "ppo.rollout_length"), 8
@@ -80,19 +81,27 @@ def _recipe_defaults(recipe: str, family: Family, settings: Mapping[str, Any]) -
     return defaults
 
 
+def _is_small(env: Description) -> bool:
+    return (env.view_size or len(env.scale)) <= SMALL_OBSERVATION
+
+
 def _for_the_teams_bonus(env: Description, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The robust recipe's bonus. If `settings` ask for any other, each agent keeps estimators of its own."""
+    """The robust recipe's bonus. If `settings` ask for any other, each agent keeps estimators of its own.
+
+    So it does with a small observation, whose single dimensions are soon all known, and with a choice of sharing,
+    which means nothing where all agents have the same novelty.
+    """
     has_state = 0 < env.state_size <= LARGE_OBSERVATION and not env.view_size
+    observation = "own" if _is_small(env) or "sharing" in settings else "state" if has_state else "team"
     defaults: dict[str, Any] = {f"novelty.{kind}": name for kind, name in BY_FEATURE.items()}
     is_ours = (
         all(_name(settings.get(key, name)) == name for key, name in defaults.items())
         and _name(settings.get("scheme", "hybrid")) in PAPERS_SCHEMES
         and _name(settings.get("sharing", "local")) in PLAIN_SHARINGS
-        and _name(settings.get("novelty.observation")) != "own"
+        and _name(settings.get("novelty.observation", observation)) != "own"
         and all(_is_off(settings.get(key)) for key in ("novelty.window", "novelty.normalise_rnd", "novelty.team"))
     )
-    defaults |= {"novelty.observation": "state" if has_state else "team", "novelty.least_weight": 0}
-    return defaults if is_ours else {}
+    return defaults | {"novelty.observation": observation, "novelty.least_weight": 0} if is_ours else {}
 
 
 def _is_off(value: Any) -> bool:
@@ -154,6 +163,8 @@ def defaults_for(family: Family, env: Description, settings: Mapping[str, Any]) 
     defaults = paper_defaults(family, settings.get("scheme")) | _recipe_defaults(recipe, family, settings)
     if _is_like_robust(recipe) and "novelty.team" not in defaults:
         defaults |= _for_the_teams_bonus(env, settings)
+    if _is_like_robust(recipe) and _is_small(env):
+        defaults["ppo.entropy_floor"] = ENTROPY_FLOOR
     if env.num_reals and recipe != "paper":
         defaults["model.standardise"] = not env.has_tight_bounds  # ours are scaled well
         defaults |= ROBUST_FOR_REALS if _is_like_robust(recipe) else {}

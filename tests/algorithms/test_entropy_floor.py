@@ -5,7 +5,7 @@ import pytest
 
 from cases import batch_of, figures, walk
 from novelty_envs.batched import RUNNING, TERMINATED
-from rllib_novelty.algorithms.ppo import added_entropy_coef
+from rllib_novelty.algorithms.ppo import added_entropy_coef, entropy_share
 from rllib_novelty.algorithms.reward_history import RewardHistory
 
 
@@ -22,7 +22,7 @@ from rllib_novelty.algorithms.reward_history import RewardHistory
     ],
 )
 def test_the_added_weight_follows_what_the_entropy_lacks(chances, choices, weight):
-    assert added_entropy_coef(0.5, np.log(chances), np.log(choices)) == pytest.approx(weight)
+    assert added_entropy_coef(0.5, entropy_share(np.log(chances), np.log(choices))) == pytest.approx(weight)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from rllib_novelty.bonuses.estimators.rarity import FeatureNovelty
 from rllib_novelty.bonuses.setup import EstimatorSetup
 
 ROBUST = {"recipe": "robust"}
+BATTLE = ROBUST | {"env": "smac-sim/3m"}
 
 
 def estimator_of(size, by_rarity=True, first_only=True):
@@ -34,11 +35,7 @@ def test_a_worked_answer():
 
 
 def features_of(observation):
-    projections = [
-        *itertools.combinations(range(len(observation)), 1),
-        *itertools.combinations(range(len(observation)), 2),
-    ]
-    return {(projection, tuple(observation[list(projection)])) for projection in projections}
+    return set(enumerate(observation))
 
 
 @pytest.mark.parametrize(("by_rarity", "first_only"), [(True, True), (True, False), (False, True)])
@@ -66,10 +63,7 @@ def test_it_equals_a_plain_twin(by_rarity, first_only, seed, size):
             earned = Counter()
             for key, worth in worths.items():
                 earned[key[0]] += worth * credited[key] / episodes
-            weights = {1: 1, 2: 2 / max(size - 1, 1)}
-            expected = [
-                sum(weights[len(key[0])] * worths[key] / (earned[key[0]] + 0.3) for key in own) for own in sums
-            ]
+            expected = [sum(worths[key] / (earned[key[0]] + 0.3) for key in own) for own in sums]
             np.testing.assert_allclose(estimator.score(steps).ravel(), expected, rtol=1e-4, atol=1e-6)
 
 
@@ -114,24 +108,29 @@ def test_a_dimension_whose_bins_widen_is_counted_afresh():
     [
         ({}, "feature-rarity feature-first-visit state"),
         ({"scheme": "additive"}, "feature-rarity feature-first-visit state"),
-        ({"env": "own_code:Shifts"}, "feature-rarity feature-first-visit team"),
+        ({"env": "odd_envs:Noise", "env_config.shape": [11]}, "feature-rarity feature-first-visit team"),
+        ({"env": "odd_envs:Noise", "env_config.shape": [10]}, "entry-count entry-first-visit own"),
+        ({"env": "grid/secret-room"}, "entry-count entry-first-visit own"),
+        ({"env": "grid/secret-room", "novelty.observation": "state"}, "feature-rarity feature-first-visit state"),
+        ({"sharing": "local"}, "entry-count entry-first-visit own"),
+        ({"sharing": "sum"}, "entry-count entry-first-visit own"),
         ({"novelty.observation": "own"}, "entry-count entry-first-visit own"),
         ({"novelty.lifelong": "rnd"}, "rnd entry-first-visit own"),
-        ({"novelty.window": 5}, "entry-count first-visit own"),
+        ({"novelty.window": 5}, "entry-count distance own"),
         ({"scheme": "noveld"}, "entry-count entry-first-visit own"),
-        ({"recipe": "paper"}, "count first-visit own"),
+        ({"recipe": "paper"}, "rnd distance own"),
     ],
     ids=str,
 )
 def test_only_the_recipes_own_bonus_reads_the_state(keys, expected, tmp_path):
-    (planned,) = dry_run(SMALL | ROBUST | keys, out=tmp_path)
+    (planned,) = dry_run(BATTLE | keys, out=tmp_path)
     novelty = planned.config.novelty
     assert f"{novelty.lifelong} {novelty.episodic} {novelty.observation}" == expected
     assert planned.config.needs_state == (novelty.observation == "state")
 
 
 def test_the_team_gets_one_bonus_which_is_the_product_for_each_feature_of_the_state(build):
-    figures(algorithm := build(**ROBUST), 1)
+    figures(algorithm := build(**ROBUST, **{"novelty.observation": "state"}), 1)
     batch, size = algorithm.last_batch, algorithm.description.state_size
     steps = type(batch["steps"][0]).of(
         batch["state"],

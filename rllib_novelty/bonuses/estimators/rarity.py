@@ -1,7 +1,6 @@
 """The robust recipe's bonus, for rare features that an episode reaches for the first time.
 
-A *projection* is one dimension of the observation, or a pair of dimensions. A *feature* is one projection in one of
-its bins. docs/methods/robust.md has the formulas.
+A *feature* is one dimension of the observation in one of its bins. docs/methods/robust.md has the formulas.
 """
 
 import math
@@ -15,14 +14,13 @@ from rllib_novelty.bonuses.setup import EstimatorSetup
 from rllib_novelty.data.steps import Estimator, State, Steps
 
 BINS = 32
-MOST_PAIRED = 11  # dimensions. A larger observation has no pairs
 TINY = 1e-30
 MEMORY = 1e6  # steps, over which the counts fall to 1 / e
-LEAST_EARNED = 0.3  # added to what a projection earns in an episode, so that one which never changes stays bounded
+LEAST_EARNED = 0.3  # added to what a dimension earns in an episode, so that one which never changes stays bounded
 
 
 class FeatureNovelty(Estimator):
-    """A sum over a step's features, in which every projection earns about as much in an episode as any other.
+    """A sum over a step's features, in which every dimension earns about as much in an episode as any other.
 
     With `by_rarity` a feature is worth -log p, where p is the share of recent episodes that have reached it, and
     otherwise 1. With `first_only` it counts only at its first visit in an episode. The start counts as visited.
@@ -31,16 +29,10 @@ class FeatureNovelty(Estimator):
     def __init__(self, setup: EstimatorSetup, by_rarity: bool, first_only: bool) -> None:
         self._by_rarity, self._first_only = by_rarity, first_only
         self._bins = ObservedBins(np.full(setup.size, BINS))
-        self._pairs = np.column_stack(np.triu_indices(setup.size if setup.size <= MOST_PAIRED else 0, 1))
-        counts = [setup.size, len(self._pairs)]
-        self._sizes = np.repeat([BINS, BINS**2], counts)  # [projection]: the number of its features
-        self._offsets = (np.cumsum(self._sizes) - self._sizes).astype(np.int32)
-        self._weights = np.repeat([1, setup.size / max(len(self._pairs), 1)], counts)  # pairs have half of the sum
-
-        self._episodes = np.zeros(len(self._sizes))  # [projection]: those that have begun
-        self._reached = np.zeros(self._sizes.sum())  # [feature]: the episodes that have reached it
-        self._credited = np.zeros(self._sizes.sum())  # [feature]: the steps whose sums it has been in
-        self._visited = np.zeros((0, math.ceil(len(self._reached) / 8)), np.uint8)  # [env, byte]: in this episode
+        self._episodes = np.zeros((setup.size, 1))  # [dimension, 1]: those that have begun
+        self._reached = np.zeros((setup.size, BINS))  # [dimension, bin]: the episodes that have reached it
+        self._credited = np.zeros((setup.size, BINS))  # [dimension, bin]: the steps whose sums it has been in
+        self._visited = np.zeros((0, self._reached.size // 8), np.uint8)  # [env, byte]: in this episode
         self.is_new = np.zeros(0, bool)  # [time, env], of the last batch: the step made a first visit
 
     def score(self, steps: Steps) -> np.ndarray:
@@ -53,36 +45,32 @@ class FeatureNovelty(Estimator):
         self.is_new = np.bincount(at[is_step], minlength=steps.valid.size).reshape(steps.valid.shape) > 0
         if self._first_only:  # a start earns nothing, and so does not make its features less rare
             found, at = found[is_step], at[is_step]
-        np.add.at(self._reached, found, 1.0)
+        np.add.at(self._reached.ravel(), found, 1.0)
         if not self._first_only:
-            found, at = (
-                features[steps.after[steps.valid]].ravel(),
-                np.flatnonzero(steps.valid).repeat(len(self._sizes)),
-            )
-        np.add.at(self._credited, found, 1.0)
-        sums = np.bincount(at, self._worths()[found], minlength=steps.valid.size)
+            found = features[steps.after[steps.valid]].ravel()
+            at = np.flatnonzero(steps.valid).repeat(features.shape[1])
+        np.add.at(self._credited.ravel(), found, 1.0)
+        sums = np.bincount(at, self._worths().ravel()[found], minlength=steps.valid.size)
         return sums.reshape(steps.valid.shape).astype(np.float32)
 
     def _worths(self) -> np.ndarray:
-        """[feature], divided by what its projection has earned in an episode, on average."""
-        episodes, worths = self._episodes.clip(min=TINY), np.ones(len(self._reached))
+        """[dimension, bin], divided by what that dimension has earned in an episode, on average."""
+        episodes, worths = self._episodes.clip(min=TINY), np.ones_like(self._reached)
         if self._by_rarity:
-            worths = np.log(episodes.repeat(self._sizes) / self._reached.clip(min=TINY)).clip(min=0)
-        earned = np.add.reduceat(self._credited * worths, self._offsets) / episodes
-        return worths * (self._weights / (earned + LEAST_EARNED)).repeat(self._sizes)
+            worths = np.log(episodes / self._reached.clip(min=TINY)).clip(min=0)
+        earned = (self._credited * worths).sum(axis=1, keepdims=True) / episodes
+        return worths / (earned + LEAST_EARNED)
 
     def _features_of(self, steps: Steps) -> np.ndarray:
-        """[row, projection].
+        """[row, dimension], as flat indices into [dimension, bin].
 
-        A projection whose bins have widened, and so changed their meaning, is counted afresh.
+        A dimension whose bins have widened, and so changed their meaning, is counted afresh.
         """
         rows = np.ascontiguousarray(steps.observations, np.float32)
-        if (widened := self._bins.fit(rows, steps.rows_met())).any():
-            widened = np.append(widened, widened[self._pairs].any(axis=1))
-            self._episodes[widened] = np.count_nonzero(~steps.first[0])  # those that are running
-            self._reached[widened.repeat(self._sizes)] = self._credited[widened.repeat(self._sizes)] = 0
-        bins, (one, other) = self._bins(rows), self._pairs.T
-        return np.hstack([bins, BINS * bins[:, one] + bins[:, other]]) + self._offsets
+        widened = self._bins.fit(rows, steps.rows_met())
+        self._episodes[widened] = np.count_nonzero(~steps.first[0])  # those that are running
+        self._reached[widened] = self._credited[widened] = 0
+        return self._bins(rows) + BINS * np.arange(len(widened), dtype=np.int32)
 
     def _first_visits(self, features: np.ndarray, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         """Each one's feature, and its step as a flat index into [time, env], or -1 for an episode's start."""
@@ -133,8 +121,8 @@ def _walk(
                     visit(bits, feature)
                     found[count], at[count] = feature, -1
                     count += 1
-            for projection in range(len(new) if valid[time, env] else 0):
-                if new[projection] != old[projection] and visit(bits, new[projection]):
-                    found[count], at[count] = new[projection], time * num_envs + env
+            for dimension in range(len(new) if valid[time, env] else 0):
+                if new[dimension] != old[dimension] and visit(bits, new[dimension]):
+                    found[count], at[count] = new[dimension], time * num_envs + env
                     count += 1
     return count
