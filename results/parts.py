@@ -17,13 +17,12 @@ from rllib_novelty.algorithms.self_imitation import SelfImitationBuffer
 from rllib_novelty.sampling.sampler import Sampler
 
 LOG = Path(__file__).with_name("parts.jsonl")
-SEEDS = {"NarrowCorridor": (110, 111, 112)}  # any other task has 110 alone
+SEEDS = (110,)
 TASKS = {
     "3m": {"env": "smac-sim/3m", "env_config.random_starts": True, "steps": 2e6},
     "8m": {"env": "smac-sim/8m", "steps": 1e6},
     "2s3z": {"env": "smax/2s3z", "env_config.reward": "win", "steps": 3e6},
     "NarrowCounter": {"env": "overcooked/narrow-counter", "steps": 2e6},
-    "NarrowCorridor": {"env": "grid/pass-narrow-corridor", "steps": 10e6},
     "Foraging": {"env": "Foraging-2s-9x9-3p-2f-coop-v3", "ppo.recurrent": True, "steps": 1.5e6},
 }
 OF_THE_PAPER = "8m", "2s3z", "NarrowCounter"
@@ -31,7 +30,6 @@ CONTROLS = {  # each one's keys, and its tasks
     "hybrid": ({}, TASKS),
     **{scheme: ({"scheme": scheme}, OF_THE_PAPER) for scheme in ("lifelong", "episodic", "additive")},
     "no balance": ({}, ("2s3z",)),
-    "no pairs": ({}, ("NarrowCorridor",)),
     "no self-imitation": ({}, ("2s3z", "Foraging")),
     "no exploration workers": ({"ppo.scouts": 0}, ("Foraging",)),
     "no correlated sampling": ({"ppo.shared_draws": 0}, ("Foraging",)),
@@ -84,7 +82,6 @@ def changed_code(control, seed):
     return {
         "renumbered actions": renumbering(seed),
         "no balance": mock.patch(f"{rarity}.LEAST_EARNED", 1e6),  # beside which nothing that is earned counts
-        "no pairs": mock.patch(f"{rarity}.MOST_PAIRED", 0),
         "no self-imitation": mock.patch.object(SelfImitationBuffer, "draw", return_value=None),
     }.get(control, contextlib.nullcontext())
 
@@ -105,6 +102,6 @@ if __name__ == "__main__":
     done = [json.loads(line) for line in LOG.read_text(encoding="utf-8").splitlines()] if LOG.exists() else []
     for control, (_, tasks) in CONTROLS.items():
         for task in tasks:
-            for seed in SEEDS.get(task, (110,)):
+            for seed in SEEDS:
                 if not any((task, control, seed) == (own["task"], own["control"], own["seed"]) for own in done):
                     run(task, control, seed)

@@ -9,10 +9,10 @@ tasks:
   SmallRoom: {env: grid/pass-small-room}
   WideCorridor: {env: grid/pass-wide-corridor}
   SecretRoom: {env: grid/secret-room}
-  MultiRoom: {env: grid/multi-room, steps: 15e6}
+  MultiRoom with sum: {env: grid/multi-room, sharing: sum, steps: 15e6}
   SmallCoor: {env: overcooked/small-coor}
-  MoreExchange: {env: overcooked/more-exchange}
+  MoreExchange with sum: {env: overcooked/more-exchange, sharing: sum}
   2m_vs_1z: {env: smac-sim/2m_vs_1z, steps: 1e6}
   3m: {env: smac-sim/3m, steps: 3e6}
 grid_search:
-  seed: [0, 1, 2]
+  seed: [0, 1, 2, 3, 4]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils import parameters_to_vector
 
 from cases import assert_same_state, figures
 from rllib_novelty.models.adam import Adam
@@ -68,3 +69,17 @@ def test_a_run_resumes_exactly(build, keys):
     resumed.set_state(unpack(pack(unbroken.get_state())))
     np.testing.assert_equal(figures(resumed, 1), figures(unbroken, 1))
     assert_same_state(resumed.get_state(), unbroken.get_state())
+
+
+def test_a_policy_that_is_almost_deterministic_comes_to_rest(build, monkeypatch):
+    def last_move():
+        size = {"ppo.num_envs": 16, "ppo.rollout_length": 20}
+        algorithm = build(env="odd_envs:PaysForOnes", env_config={"pay": 1}, recipe="robust", **size)
+        assert figures(algorithm, 20)[-1]["return_mean"] > 4.8
+        before = parameters_to_vector(algorithm.learner.module_of(0).actor.parameters()).clone()
+        figures(algorithm, 1)
+        return (parameters_to_vector(algorithm.learner.module_of(0).actor.parameters()) - before).norm()
+
+    shrunk = last_move()
+    monkeypatch.setattr("rllib_novelty.algorithms.ppo.SMALL_ENTROPY", 1e-30)
+    assert shrunk < last_move() / 10
