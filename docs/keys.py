@@ -18,7 +18,7 @@ from rllib_novelty.config.keys import KEYS
 from rllib_novelty.config.schema import TrialConfig
 from rllib_novelty.config.sections import OPEN_SECTIONS, SECTIONS
 from rllib_novelty.names import (
-    BASELINES,
+    AS_PUBLISHED,
     BY_FEATURE,
     ESTIMATORS,
     LEARNERS,
@@ -149,7 +149,7 @@ def page() -> str:
 
 
 def base_of(recipe: str) -> str:
-    return "paper" if recipe in BASELINES else "robust"
+    return "paper" if recipe in AS_PUBLISHED else "robust"
 
 
 def beyond(recipe: str) -> dict[str, Any]:

@@ -178,7 +178,7 @@ OF_EPYMARL = {
     "replay.standardise_rewards": True,
     "model.symlog": True,
 }
-BASELINES: dict[str, dict[str, Any]] = {
+AS_PUBLISHED: dict[str, dict[str, Any]] = {
     "ippo": OF_MAPPOS_AUTHORS,
     "mappo": OF_MAPPOS_AUTHORS | {"ppo.critic": "state", "ppo.team_critic": True},
     "happo": OF_MAPPOS_AUTHORS | {"ppo.critic": "state", "learner": "happo", "ppo.share_weights": False},
@@ -188,7 +188,7 @@ BASELINES: dict[str, dict[str, Any]] = {
 }
 # EOI and LAIES are bonuses. They get `robust`'s learner, on which each is the one way to explore.
 WITHOUT_EXPLORING = RECIPES["robust"] | {"scheme": "none", "ppo.kept_wins": 0}
-RECIPES |= BASELINES | {
+RECIPES |= AS_PUBLISHED | {
     "eoi": WITHOUT_EXPLORING | {"novelty.team": "eoi", "novelty.least_weight": 1, "ppo.bonus_weight": 0.25},
     "laies": WITHOUT_EXPLORING | {"novelty.team": "laies"},
 }

@@ -46,6 +46,14 @@ def known_frames():
             inspect.modulesbyfile[frame.filename] = "__main__"
 
 
+@pytest.fixture(autouse=True)
+def seeded_torch():
+    """Or a network's first weights would depend on the tests that have run before."""
+    import torch
+
+    torch.default_generator.manual_seed(0)
+
+
 @pytest.fixture(scope="session")
 def local_ray():
     """With two CPUs on any machine: room for an EnvRunner, and few workers to start."""

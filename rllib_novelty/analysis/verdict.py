@@ -1,6 +1,7 @@
 """The report's first sentences: which method is ahead, by how much, and how surely."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -25,12 +26,11 @@ def _lead(one: Scores, other: Scores) -> Lead:
     """On one task, of the mean, by Welch's t-test. On several, of the IQM, by a stratified bootstrap."""
     if len(one) > 1:
         return Lead(*with_interval(lambda ones, others: iqm(ones) - iqm(others), one, other))
-    size, variances = one[0].mean() - other[0].mean(), [own[0].var(ddof=1) / len(own[0]) for own in (one, other)]
-    if not sum(variances):
+    size = one[0].mean() - other[0].mean()
+    if not (one[0].std() or other[0].std()):
         return Lead(size, size, size)
-    parts = (variance**2 / (len(own[0]) - 1) for variance, own in zip(variances, (one, other), strict=True))
-    margin = scipy.stats.t.ppf(0.975, sum(variances) ** 2 / sum(parts)) * math.sqrt(sum(variances))
-    return Lead(size, size - margin, size + margin)
+    with warnings.catch_warnings(action="ignore"):  # that all seeds of one method are equal
+        return Lead(size, *scipy.stats.ttest_ind(one[0], other[0], equal_var=False).confidence_interval())
 
 
 def _listed(names: Sequence[str]) -> str:

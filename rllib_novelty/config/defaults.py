@@ -11,7 +11,7 @@ from rllib_novelty.algorithms.config import Common
 from rllib_novelty.config.keys import KEYS
 from rllib_novelty.config.sections import SECTIONS, Novelty
 from rllib_novelty.names import (
-    BASELINES,
+    AS_PUBLISHED,
     BY_FEATURE,
     LEARNERS,
     METHODS,
@@ -63,7 +63,7 @@ def default_coef(family: Family, recipe: str, scheme: str) -> float:
 
 def _is_like_robust(recipe: str) -> bool:
     """The others keep their sources' settings on every task."""
-    return recipe != "paper" and recipe not in BASELINES
+    return recipe != "paper" and recipe not in AS_PUBLISHED
 
 
 def _recipe_defaults(recipe: str, family: Family, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -171,7 +171,7 @@ def defaults_for(family: Family, env: Description, settings: Mapping[str, Any]) 
     if env.is_vector and BATCH_KEYS[0] not in family.robust_defaults:
         defaults |= VECTOR
     defaults |= _of_the_method({**defaults, **settings, "recipe": recipe}, env)
-    if BASELINES.get(recipe, {}).get("ppo.critic") and (family.state_is_ours or not env.state_size):
+    if AS_PUBLISHED.get(recipe, {}).get("ppo.critic") and (family.state_is_ours or not env.state_size):
         defaults["ppo.critic"] = "central"
     if len(env.scale) > LARGE_OBSERVATION:
         defaults |= _for_large_observations(env)

@@ -4,8 +4,8 @@ A model f(state, joint action) learns the next external state, such as the enemi
 
     effect of agent i = | f(state, actions) - mean over i's allowed actions a of f(state, actions with a for i) |^2
     joint effect = | f(state, actions) - mean over random joint actions a of f(state, a) |^2
-    bonus of every agent = sum over i of min(effect of i, largest_effect) + team_weight * min(joint effect, 0.1) /
-    100
+    team's term = team_weight * min(joint effect, 0.1) / 100
+    bonus of every agent = sum over i of min(effect of i, largest_effect) + team's term
 
 An agent whose choice changes nothing outside the team is lazy, and earns the team nothing.
 """
@@ -29,9 +29,9 @@ class Laies:
         self.setup, self.external, self.batches = setup, list(setup.external_state), 0
         self.model = nn.Sequential(  # it predicts the change of the external state
             nn.Linear(setup.state_size + setup.num_agents * setup.num_actions, HIDDEN),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             nn.Linear(HIDDEN, HIDDEN),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             nn.Linear(HIDDEN, len(self.external)),
         )
         self.optimizer = torch.optim.Adam(self.model.parameters(), LEARNING_RATE, fused=True)
@@ -70,21 +70,33 @@ class Laies:
 
     @torch.no_grad()
     def score(self, team: TeamSteps) -> np.ndarray:
-        states, actions = self.scaled(team.state), self.actions(team)
-        predicted, bonus = self.predict(states, actions), np.zeros(team.ended.shape, np.float32)
+        """A state's part in the first layer is worked out once.
+
+        The last layer is linear, and so follows the mean.
+        """
+        (first, *middle, last), actions = self.model, self.actions(team)
+        of_state, of_actions = first.weight.tensor_split([self.setup.state_size], dim=1)
+        from_states, body = torch.addmm(first.bias, self.scaled(team.state), of_state.T), nn.Sequential(*middle)
+
+        def hidden(joint: torch.Tensor, steps: Any = slice(None)) -> torch.Tensor:
+            return body(torch.addmm(from_states[steps], joint.flatten(1), of_actions.T))
+
+        def effect(otherwise: torch.Tensor, largest: float) -> np.ndarray:
+            squares = ((taken - otherwise) @ last.weight.T).square().sum(dim=1)
+            return squares.clamp(max=largest).view(team.ended.shape).numpy()
+
+        taken, bonus = hidden(actions), np.zeros(team.ended.shape, np.float32)
         for agent, acted in enumerate(team.acted):
-            total, count = torch.zeros_like(predicted), torch.zeros(len(predicted), 1)
+            total, count = torch.zeros_like(taken), torch.zeros(len(taken), 1)
             for other, steps in self.alternatives(actions[:, agent], team.masks[agent]):
                 changed = actions[steps]
                 changed[:, agent] = other[steps]
-                total[steps] += self.predict(states[steps], changed)
+                total.index_add_(0, steps, hidden(changed, steps))
                 count[steps] += 1
-            effect = (predicted - total / count.clamp(min=1)).square().sum(dim=1)
-            bonus += effect.clamp(max=self.setup.config["largest_effect"]).view(acted.shape).numpy() * acted
+            bonus += effect(total / count.clamp(min=1), self.setup.config["largest_effect"]) * acted
         if weight := self.setup.config["team_weight"]:
-            others = sum(self.predict(states, other) for other in self.joint_alternatives(team, actions))
-            effect = (predicted - others / OTHER_VECTORS).square().sum(dim=1).clamp(max=LARGEST_JOINT_EFFECT)
-            bonus += weight * effect.view(bonus.shape).numpy() / 100
+            others = torch.stack([hidden(other) for other in self.joint_alternatives(team, actions)])
+            bonus += weight * effect(others.mean(dim=0), LARGEST_JOINT_EFFECT) / 100
         return np.broadcast_to(bonus, team.acted.shape)
 
     def learn(self, team: TeamSteps) -> dict[str, float]:

@@ -50,7 +50,6 @@ def test_eoi_pays_the_chance_of_the_true_agent_and_its_loss_has_the_entropy():
 
 
 def test_eoi_learns_to_pay_most_where_an_agent_is_alone():
-    torch.manual_seed(0)  # of the first weights, which would otherwise depend on the tests before this one
     bonus = eoi.Eoi(setup_of(3, num_agents=2, config={"sharpness": 0.0}))
     team = SimpleNamespace(steps=[walk([0, 0, 1], np.eye(3)), walk([0, 2, 1], np.eye(3))])
     for _ in range(4):
@@ -74,7 +73,9 @@ def laies_for(largest_effect, team_weight=0):
 
 def test_laies_pays_the_team_for_how_far_each_action_lies_from_the_mean_of_the_allowed_ones():
     bonus = laies_for(3.0)
-    bonus.model = linear([[0, 0, 0, 0, -3.0, 0, 1, 0]])  # the state, then each agent's one-hot
+    bonus.model = nn.Sequential(
+        linear([[0, 0, 0, 0, -3.0, 0, 1, 0]]), linear([[1.0]])
+    )  # the state, then the one-hots
     everything, two = [1, 1, 1], [1, 1, 0]
     masks = [[everything, everything, two, everything], [two, two, two, [0, 0, 0]]]
     team = lazy_team([[2, 0, 0, 1], [0, 1, 0, 0]], masks, [[1] * 4, [1, 1, 1, 0]])
@@ -85,9 +86,21 @@ def test_laies_pays_the_team_for_how_far_each_action_lies_from_the_mean_of_the_a
 def test_laies_adds_the_joint_effect_against_allowed_joint_actions():
     """Each agent's only allowed action is 0, and it is recorded to have taken another."""
     bonus = laies_for(0.0, team_weight=50)
-    bonus.model = linear([[0, 0, 0, 0.1, 1.0, 0, 0.2, 0]])
+    bonus.model = nn.Sequential(linear([[0, 0, 0, 0.1, 1.0, 0, 0.2, 0]]), linear([[1.0]]))
     team = lazy_team([[0, 1, 1, 2], [0, 0, 1, 0]], np.tile([1, 0, 0], (2, 4, 1)), np.ones((2, 4)))
     np.testing.assert_allclose(bonus.score(team)[0, :, 0], 0.5 * np.array([0, 0.1**2, 0.3**2, 0.1]), atol=1e-6)
+
+
+def test_laies_equals_its_formula_on_the_whole_model():
+    bonus, rng = laies_for(10.0), np.random.default_rng(0)
+    team = lazy_team(rng.integers(3, size=(2, 9)), np.ones((2, 9, 3)), np.ones((2, 9)))
+    team.state = rng.normal(size=team.state.shape)
+    states, actions, expected = bonus.scaled(team.state), bonus.actions(team), 0
+    for agent in range(2):
+        others = [torch.where(torch.arange(2)[:, None] == agent, other, actions) for other in torch.eye(3)]
+        mean = sum(bonus.predict(states, other) for other in others) / 3
+        expected += (bonus.predict(states, actions) - mean).square().sum(dim=1).detach()
+    np.testing.assert_allclose(bonus.score(team)[0, :, 0], expected, rtol=1e-3)
 
 
 def test_laies_learns_that_only_the_agent_who_moves_the_external_state_is_not_lazy():
