@@ -112,11 +112,15 @@ def by_task() -> str:
     ours = {f"novelty.{kind}": name for kind, name in BY_FEATURE.items()} | {"novelty.observation": "state"}
     rows.append(
         [
-            "All, [unless you name another bonus](../methods/robust.md#the-bonus)",
+            (
+                f"Any with an observation of over {defaults.SMALL_OBSERVATION} numbers, [unless you name another "
+                "bonus](../methods/robust.md#the-bonus)"
+            ),
             "`robust`",
             listed(ours | {"novelty.least_weight": 0}),
         ]
     )
+    rows.append(["Any with a smaller one", "`robust`", listed(defaults.FOR_SMALL_OBSERVATIONS)])
     rows.append(["A `VectorEnv` of yours", "both", listed(defaults.VECTOR)])
     rows.append(["Any with a `Box` of actions", "`robust`", listed(ROBUST_FOR_REALS)])
     return table(["Families of tasks", "Recipes", "Keys"], rows)
@@ -137,8 +141,10 @@ def page() -> str:
         "methods](../methods/published.md) has the defaults of one of those two recipes, but for these keys.",
         table(["Recipe", "Otherwise as", "Keys"], methods),
         "## Defaults that depend on the task",
-        "The tables above have GridWorld's values. `outside` is an environment of your own, and `package` a "
-        "compiled task that runs on its original package. `robust` keeps its own estimators on every task.",
+        "The tables above have GridWorld's values, before its small observation is taken into account. `outside` "(
+            "is an environment of your own, and `package` a compiled task that runs on its original package. "
+            "`robust` keeps its own estimators on every task."
+        ),
         by_task(),
         BY_SIZE,
         "## Defaults that depend on the learner",

@@ -23,7 +23,8 @@ from rllib_novelty.names import (
 
 VECTOR = {"ppo.num_envs": 128, "ppo.rollout_length": 32}
 COEF_FACTORS = {"noveld": 0.2, "ngu": 0.002}
-SMALL_OBSERVATION, ENTROPY_FLOOR = 10, 0.6  # up to so many numbers, each agent counts its own, with this floor
+SMALL_OBSERVATION = 10  # numbers, at most
+FOR_SMALL_OBSERVATIONS = {"ppo.entropy_floor": 0.6, "ppo.epochs": 2}  # such repeat, so an epoch costs little
 LARGE_OBSERVATION = 10_000  # numbers. An image of 84 x 84 x 3 has 21,168
 LARGE_ENVS, LARGE_ROLLOUT, LARGE_BATCH = 4, 128, 50_000_000  # the last counts the numbers that a batch observes
 BATCH_KEYS, FEW = ("ppo.num_envs", "ppo.rollout_length"), 8
@@ -164,7 +165,7 @@ def defaults_for(family: Family, env: Description, settings: Mapping[str, Any]) 
     if _is_like_robust(recipe) and "novelty.team" not in defaults:
         defaults |= _for_the_teams_bonus(env, settings)
     if _is_like_robust(recipe) and _is_small(env):
-        defaults["ppo.entropy_floor"] = ENTROPY_FLOOR
+        defaults |= FOR_SMALL_OBSERVATIONS | dict(family.robust_defaults)
     if env.num_reals and recipe != "paper":
         defaults["model.standardise"] = not env.has_tight_bounds  # ours are scaled well
         defaults |= ROBUST_FOR_REALS if _is_like_robust(recipe) else {}

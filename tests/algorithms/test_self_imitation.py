@@ -19,7 +19,7 @@ from rllib_novelty.sampling.exploring import explored, explorers_actions
 
 ROBUST = {"recipe": "robust"}
 # A team that acts at random is paid here about once in a batch.
-SELDOM = ROBUST | {"env": "Foraging-5x5-2p-1f-coop-v3", "ppo.scouts": 0.5}
+SELDOM = ROBUST | {"env": "Foraging-5x5-2p-1f-coop-v3", "novelty.observation": "state", "ppo.scouts": 0.5}
 PLAIN_PPO = {"scheme": "none", "ppo.kept_wins": 0}
 
 

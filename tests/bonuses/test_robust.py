@@ -153,7 +153,7 @@ def test_the_recipe_is_only_defaults(tmp_path):
         SMALL | {"recipe": "robust", "ppo.bonus_critic": False, "ppo.entropy_coef": 0.2}, out=tmp_path
     )
     trial = planned.config
-    assert (trial.novelty.lifelong, trial.ppo.normalise_values) == ("feature-rarity", True)
+    assert (trial.novelty.lifelong, trial.ppo.normalise_values) == ("entry-count", True)
     assert (trial.ppo.bonus_critic, trial.ppo.bonus_weight, trial.ppo.entropy_coef) == (False, None, 0.2)
     with pytest.raises(InputError, match="Set bonus_critic too"):
         dry_run(SMALL | {"ppo.bonus_weight": 1}, out=tmp_path)

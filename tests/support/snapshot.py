@@ -67,10 +67,7 @@ CASES |= {name: keys | {"ppo.sum_gradients": True} for name, keys in CASES.items
 # SOAP amplifies rounding, so its numbers would hold on one kind of processor only.
 OF_PPO = [name for name in CASES if not name.startswith(("PQN", "Q", "CDS", "MAVEN"))]
 CASES |= {name: CASES[name] | {"ppo.optimiser": "adam"} for name in OF_PPO}
-CASES |= {
-    f"{name}, own novelty": CASES[name] | {"novelty.observation": "own"}
-    for name in ("grid, robust", "kitchen, robust")
-}
+CASES["kitchen, robust, own novelty"] = CASES["kitchen, robust"] | {"novelty.observation": "own"}
 ITERATIONS = 3
 
 
