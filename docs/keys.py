@@ -141,10 +141,9 @@ def page() -> str:
         "methods](../methods/published.md) has the defaults of one of those two recipes, but for these keys.",
         table(["Recipe", "Otherwise as", "Keys"], methods),
         "## Defaults that depend on the task",
-        "The tables above have GridWorld's values, before its small observation is taken into account. `outside` "(
-            "is an environment of your own, and `package` a compiled task that runs on its original package. "
-            "`robust` keeps its own estimators on every task."
-        ),
+        "The tables above have GridWorld's values, but for those that follow from its small observation. `outside` "
+        "is an environment of your own, and `package` a compiled task that runs on its original package. `robust` "
+        "keeps its own estimators on every task.",
         by_task(),
         BY_SIZE,
         "## Defaults that depend on the learner",
