@@ -17,6 +17,8 @@ import jax
 from jaxmarl.environments.overcooked import overcooked_layouts
 from omegaconf import OmegaConf
 
+SPREADS_AGENTS = 3  # JaxMARL's wrapper for the particle tasks multiplies each return by this
+
 
 class FeedForward(nn.Module):
     """The baseline for SMAX has only a GRU. This has the same call, and two layers of 64 for each output."""
@@ -37,13 +39,16 @@ class FeedForward(nn.Module):
 class Log:
     """In place of wandb, which the baselines call once an iteration."""
 
-    def __init__(self, batch: int) -> None:
-        self._batch, self._steps, self._start = batch, 0, None
+    def __init__(self, batch: int, factor: int) -> None:
+        """The logged returns are `factor` times an agent's."""
+        self._batch, self._factor, self._steps, self._start = batch, factor, 0, None
 
     def log(self, figures: dict) -> None:
         self._steps, self._start = self._steps + self._batch, self._start or time.process_time()
         line = {"seconds": time.process_time() - self._start, "steps": self._steps}
-        line["return"] = float(figures.get("returned_episode_returns", figures.get("returns", "nan")))
+        line["return"] = (
+            float(figures.get("returned_episode_returns", figures.get("returns", "nan"))) / self._factor
+        )
         print(
             json.dumps(line | ({"wins": float(figures["win_rate"])} if "win_rate" in figures else {})), flush=True
         )
@@ -58,7 +63,7 @@ if __name__ == "__main__":
         config |= {"ACTIVATION": "relu", "GRU_HIDDEN_DIM": 2}
     if task == "overcooked":
         config["ENV_KWARGS"]["layout"] = overcooked_layouts["cramped_room"]
-    sys.modules["wandb"] = Log(config["NUM_ENVS"] * config["NUM_STEPS"])
+    sys.modules["wandb"] = Log(config["NUM_ENVS"] * config["NUM_STEPS"], SPREADS_AGENTS if task == "mpe" else 1)
     sys.path.insert(0, str(folder))
     baseline = importlib.import_module(script)
     if is_matched:
