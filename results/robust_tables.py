@@ -28,10 +28,9 @@ def shown(score: float) -> str:
 
 
 def _scores(group: Group) -> np.ndarray:
-    """A task whose only reward is its success is judged by that, and any other by its return."""
-    return group.scores(
-        "success_rate" if group.runs[0].task.score_range is None and group.judged else "return_mean"
-    )
+    """The return, as a share of the goal's where that is all there is to earn. On a battle that is the win rate."""
+    task = group.runs[0].task
+    return group.scores("return_mean") / (task.goal_reward if task.goal_reward and not task.score_range else 1)
 
 
 def _by_seed(group: Group) -> str:
