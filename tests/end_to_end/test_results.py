@@ -41,7 +41,8 @@ def test_rounding_does_not_change_when_a_seed_is_solved(tmp_path, rate, solved_a
 
 
 @pytest.mark.parametrize("block", BLOCKS)
-def test_a_blocks_command_is_accepted_and_its_archive_holds_every_trial(root, tmp_path, block):
+def test_a_blocks_command_is_accepted_and_its_archive_holds_every_trial(root, tmp_path, monkeypatch, block):
+    monkeypatch.setattr("rllib_novelty.cli.printing.cost", lambda trials: None)  # which would train, to time them
     out = root / block if (packed := (ROOT / "results" / f"{block}{SUFFIX}").exists()) else tmp_path
     result = CliRunner().invoke(app, ["train", *shlex.split(BLOCKS[block]), "--out", str(out), "--dry-run"])
     assert result.exit_code == 0, result.output
