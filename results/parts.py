@@ -17,7 +17,7 @@ from rllib_novelty.algorithms.self_imitation import SelfImitationBuffer
 from rllib_novelty.sampling.sampler import Sampler
 
 LOG = Path(__file__).with_name("parts.jsonl")
-SEEDS = (110,)
+SEEDS = 110, 111, 112
 TASKS = {
     "3m": {"env": "smac-sim/3m", "env_config.random_starts": True, "steps": 2e6},
     "8m": {"env": "smac-sim/8m", "steps": 1e6},
@@ -31,7 +31,7 @@ CONTROLS = {  # each one's keys, and its tasks
     **{scheme: ({"scheme": scheme}, OF_THE_PAPER) for scheme in ("lifelong", "episodic", "additive")},
     "no balance": ({}, ("2s3z",)),
     "no self-imitation": ({}, ("2s3z", "Foraging")),
-    "no exploration workers": ({"ppo.scouts": 0}, ("Foraging",)),
+    "no exploration workers": ({"ppo.scouts": 0}, TASKS),
     "no correlated sampling": ({"ppo.shared_draws": 0}, ("Foraging",)),
     "renumbered actions": ({}, ("3m", "Foraging")),
 }

@@ -177,9 +177,9 @@ class Experiment:
     def warnings(self, configs: list[TrialConfig]) -> list[str]:
         """Where the trials are not as the user may think."""
         idle = [idle_keys(config) for config in configs]
-        written = [key for key in dict(self.outline.written()) if all(key in keys for keys in idle)]
+        written = {key: None for place in self.places for key in place.keys}
         return (
-            [f"{key} has no effect here: {idle[0][key]}" for key in written]
+            [f"{key} has no effect here: {idle[0][key]}" for key in written if all(key in own for own in idle)]
             + [
                 f"steps: {asked:,} becomes {end:,}, where the batches of the trials that are compared end together"
                 for asked, end in self.longer.items()

@@ -198,3 +198,9 @@ def test_variant_takes_some_and_leaves_the_others_in_the_study(tmp_path):
     assert again.name == "variant=A"
     with pytest.raises(InputError, match=r"no variant called 'C'\. Choose from A, B"):
         dry_run(config, variants=["C"])
+
+
+def test_there_is_no_warning_about_a_key_of_a_variant_that_is_left_out():
+    config = SMALL | {"variants": {"A": {"novelty.window": 5}, "B": {"scheme": "none"}}}
+    experiment = Experiment(config, only_variants=["B"])
+    assert not experiment.warnings(experiment.configs())
