@@ -23,17 +23,19 @@ TASKS = {
     "8m": {"env": "smac-sim/8m", "steps": 1e6},
     "2s3z": {"env": "smax/2s3z", "env_config.reward": "win", "steps": 3e6},
     "NarrowCounter": {"env": "overcooked/narrow-counter", "steps": 2e6},
-    "Foraging": {"env": "Foraging-2s-9x9-3p-2f-coop-v3", "ppo.recurrent": True, "steps": 1.5e6},
+    "2s-9x9": {"env": "Foraging-2s-9x9-3p-2f-coop-v3", "ppo.recurrent": True, "steps": 1.5e6},
+    "2s-11x11": {"env": "Foraging-2s-11x11-3p-2f-coop-v3", "ppo.recurrent": True, "steps": 3e6},
+    "4s-11x11": {"env": "Foraging-4s-11x11-3p-2f-coop-v3", "ppo.recurrent": True, "steps": 3e6},
 }
 OF_THE_PAPER = "8m", "2s3z", "NarrowCounter"
 CONTROLS = {  # each one's keys, and its tasks
     "hybrid": ({}, TASKS),
     **{scheme: ({"scheme": scheme}, OF_THE_PAPER) for scheme in ("lifelong", "episodic", "additive")},
     "no balance": ({}, ("2s3z",)),
-    "no self-imitation": ({}, ("2s3z", "Foraging")),
+    "no self-imitation": ({}, ("2s3z", "2s-9x9")),
     "no exploration workers": ({"ppo.scouts": 0}, TASKS),
-    "no correlated sampling": ({"ppo.shared_draws": 0}, ("Foraging",)),
-    "renumbered actions": ({}, ("3m", "Foraging")),
+    "no correlated sampling": ({"ppo.shared_draws": 0}, ("2s-9x9",)),
+    "renumbered actions": ({}, ("3m", "2s-9x9")),
 }
 
 
@@ -93,7 +95,7 @@ def run(task, control, seed):
         algorithm = rllib_novelty.build_algorithm(shared | TASKS[task] | CONTROLS[control][0])
         while not algorithm.finished:
             figures = algorithm.train()["figures"]
-    score = figures["evaluation/return_mean" if task == "Foraging" else "evaluation/success_rate"]
+    score = figures["evaluation/return_mean" if "Foraging" in TASKS[task]["env"] else "evaluation/success_rate"]
     with LOG.open("a", encoding="utf-8") as log:
         print(json.dumps({"task": task, "control": control, "seed": seed, "score": round(score, 3)}), file=log)
 
