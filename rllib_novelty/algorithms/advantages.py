@@ -36,6 +36,7 @@ class Targets(NamedTuple):
     advantages: np.ndarray  # what the policies follow
     estimates: dict[str, Estimate]  # by critic
     bonus_weights: np.ndarray  # [agent]
+    is_noise: np.ndarray  # [agent]: its advantages say nothing, and so its policy stays as it is
 
 
 def gae(
@@ -120,7 +121,18 @@ class Advantages:
             bonus[has_bonus] = estimates["bonus_critic"].advantages[has_bonus]
         weights = self.history.bonus_weights(coef, ppo.bonus_weight)
         by_agent = zip(task, bonus, batch["alive"], weights.tolist(), self.history.spans.tolist(), strict=True)
-        return Targets(np.stack([self._combined(*own, coef) for own in by_agent]), estimates, weights)
+        advantages = np.stack([self._combined(*own, coef) for own in by_agent])
+        return Targets(advantages, estimates, weights, self._is_noise(batch, task))
+
+    def _is_noise(self, batch: Batch, task: np.ndarray) -> np.ndarray:
+        """In the middle of long episodes, a batch can have no reward, no bonus and next to no advantages.
+
+        Standardised, those would send the policy on a random walk until the next reward.
+        """
+        has_events = (batch["endings"] != RUNNING).any() or np.any(batch.get("bonus_rewards"))
+        if has_events or self._ppo.bonus_weight is None:
+            return np.zeros(len(task), bool)
+        return self.history.is_silent & (task.std(axis=(1, 2)) < LEAST_DEVIATION * self.history.spans)
 
     def _combined(
         self, task: np.ndarray, bonus: np.ndarray, acted: np.ndarray, weight: float, span: float, coef: float

@@ -229,7 +229,7 @@ class PpoLearner(Learner):
                     epochs[critic][acting] = ppo.epochs
         if "bonus_critic" in epochs and ppo.bonus_critic_recedes and ppo.bonus_weight is not None:
             epochs["bonus_critic"] = np.ceil(epochs["bonus_critic"] * self._advantages.history.bonus_shares)
-        return {"actor": np.full(len(has_acted), ppo.epochs)} | epochs
+        return {"actor": np.where(targets.is_noise, 0, ppo.epochs)} | epochs
 
     def _with_targets(self, whole: Minibatch, batch: Batch, targets: Targets) -> Minibatch:
         columns: dict[str, Any] = {"advantages": targets.advantages, "old_log_probs": batch["log_probs"]}

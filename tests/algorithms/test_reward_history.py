@@ -80,8 +80,8 @@ def test_wins_are_imitated_only_while_losses_are_a_twentieth_of_the_gains(loss, 
     assert after(([0, 0, 0, -loss, 10], RUNNING)).is_safe_to_imitate == is_safe
 
 
-def trained(task, batches):
-    algorithm = build_algorithm({"env": f"{known_optima.__file__}:{task}", "ppo.share_weights": True})
+def trained(task, batches, **keys):
+    algorithm = build_algorithm({"env": f"{known_optima.__file__}:{task}", "ppo.share_weights": True} | keys)
     rows = [row for row in figures(algorithm, batches)[-batches // 4 :] if row["episodes"]]
     return np.mean([row["return_mean"] for row in rows]), algorithm.learner
 
@@ -98,6 +98,24 @@ def test_it_leaves_a_bad_bet_alone(task):
 def test_exploring_ends_once_a_cost_for_each_step_is_ended():
     mean_return, learner = trained("StepCost", 30)
     assert mean_return > -7.5 and learner.exploration == 0
+
+
+def test_a_policy_rests_between_the_ends_of_long_episodes():
+    """An episode spans 31 batches. Without the rule, the policy moves in every one of them."""
+    algorithm = build_algorithm({"env": f"{known_optima.__file__}:Long", "ppo.share_weights": True})
+    weight, at_rest = next(algorithm.learner.module_of(0).policy.actor.parameters()), []
+    for _ in range(125):
+        before, (row,) = weight.clone(), figures(algorithm, 1)
+        at_rest.append(weight.equal(before))
+        assert not (at_rest[-1] and row["episodes"])
+    assert not any(at_rest[:31]) and sum(at_rest) > 20
+
+
+@pytest.mark.learning
+def test_a_choice_is_learned_in_a_batch_without_reward_or_bonus():
+    """Random play gets 0.11."""
+    mean_return, _ = trained("Early", 200, scheme="none", **{"ppo.kept_wins": 0})
+    assert mean_return > 0.5
 
 
 @pytest.mark.parametrize("least_weight", [0, 0.05])

@@ -52,3 +52,26 @@ class StepCost(Corridor):
     def rules(self, actions, luck):
         self.cells = (self.cells + actions - 1).clip(0, self.length - 1)
         return np.full(self.num_envs, -1.0), (self.cells == self.length - 1).all(axis=0)
+
+
+class Long(Corridor):
+    """The 1,000th step gives 1 if both agents stand at the far end. The best return is 1."""
+
+    limit = 1000
+
+    def rules(self, actions, luck):
+        self.cells = (self.cells + actions - 1).clip(0, self.length - 1)
+        is_over = self.age == self.limit
+        return 1.0 * (is_over & (self.cells == self.length - 1).all(axis=0)), is_over
+
+
+class Early(Corridor):
+    """The 100th step's actions decide what the 200th gives. The agents see the time, and then the verdict."""
+
+    limit = 200
+    single_observation_space = Tuple([Discrete(42)] * 2)
+
+    def rules(self, actions, luck):
+        is_right = np.where(self.age == 100, (actions[0] == 1) & (actions[1] == 2), self.cells[0] % 2)
+        self.cells = np.tile((self.age + 1) // 10 * 2 + is_right, (2, 1))
+        return 1.0 * is_right * (self.age == self.limit), self.age == self.limit
