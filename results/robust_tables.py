@@ -1,6 +1,5 @@
-"""The tables and the figures of the shipped runs, of the ablations, and of each published method's effect."""
+"""The tables and the figures of the shipped runs, of the ablations, of the calibration, and of each published method's effect."""
 
-import json
 from pathlib import Path
 
 import matplotlib
@@ -76,7 +75,6 @@ def seeds_table(groups: list[Group]) -> pd.DataFrame:
             "Method": group.label,
             "Steps": in_short(group.step),
             "Score, by seed": _by_seed(group),
-            "Core-minutes a seed": f"{np.mean([run.core_minutes[-1] for run in group.runs]):.1f}",
         }
         for group in groups
     )
@@ -91,16 +89,32 @@ def effects_table(blocks: dict[str, list[Run]]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def _logged(name: str, *keys: str) -> pd.DataFrame:
+    """A script's log, with one row for each value of `keys`. A cell lists its seeds' scores."""
+    runs = pd.read_json(HERE / f"{name}.jsonl", lines=True, precise_float=True).sort_values("seed")
+    return runs.groupby(list(keys)).agg(lambda scores: ", ".join(map(shown, scores)))
+
+
 def parts_table() -> pd.DataFrame:
-    """From the log of parts.py."""
     from parts import CONTROLS, TASKS
 
-    runs = pd.DataFrame(map(json.loads, (HERE / "parts.jsonl").read_text(encoding="utf-8").splitlines()))
-    cells = (
-        runs.sort_values("seed").groupby(["control", "task"])["score"].agg(lambda own: ", ".join(map(shown, own)))
+    table = (
+        _logged("parts", "control", "task")["score"].unstack().reindex(index=list(CONTROLS), columns=list(TASKS))
     )
-    table = cells.unstack().reindex(index=list(CONTROLS), columns=list(TASKS))
     return table.fillna("").rename_axis(index="With", columns=None).reset_index()
+
+
+def calibration_table() -> pd.DataFrame:
+    from calibration import RECIPES, TASKS
+
+    runs = _logged("calibration", "task", "recipe")
+    return pd.DataFrame(
+        {"Task": task, "Recipe": recipe, "Steps": in_short(steps), "Ours": runs["ours"][task, recipe]}
+        | {"Theirs": runs["theirs"][task, recipe], "Their code": reference}
+        for task in TASKS
+        for recipe, (reference, steps) in RECIPES.items()
+        if (task, recipe) in runs.index
+    )
 
 
 def draw(groups: list[Group], path: Path) -> None:

@@ -20,6 +20,7 @@ from rllib_novelty.cli.printing import in_millions
 PAGES = (
     HERE.parent / "README.md",
     HERE.parent / "docs/results.md",
+    HERE.parent / "docs/methods/baselines.md",
     HERE.parent / "docs/methods/published.md",
     HERE.parent / "docs/methods/robust.md",
     HERE / "README.md",
@@ -94,6 +95,7 @@ def sections(root: Path) -> dict[str, str]:
         "hard": as_markdown(robust_tables.seeds_table(hard)),
         "effects": as_markdown(robust_tables.effects_table(blocks)),
         "parts": as_markdown(robust_tables.parts_table()),
+        "calibration": as_markdown(robust_tables.calibration_table()),
         "sparse": as_markdown(table.loc[sparse, ["env", "M steps", "solved", "at M steps, by seed"]]),
         "table-1": as_markdown(_beside_published(table[in_table_1])),
         "differences": as_markdown(_differences()),
