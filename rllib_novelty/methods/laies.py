@@ -10,7 +10,7 @@ A model f(state, joint action) learns the next external state, such as the enemi
 An agent whose choice changes nothing outside the team is lazy, and earns the team nothing.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -74,7 +74,8 @@ class Laies:
 
         The last layer is linear, and so follows the mean.
         """
-        (first, *middle, last), actions = self.model, self.actions(team)
+        first, *middle, last = cast(Any, self.model)
+        actions = self.actions(team)
         of_state, of_actions = first.weight.tensor_split([self.setup.state_size], dim=1)
         from_states, body = torch.addmm(first.bias, self.scaled(team.state), of_state.T), nn.Sequential(*middle)
 
