@@ -1,4 +1,4 @@
-"""The tables and the figures of the shipped runs, of the ablations, of the calibration, and of each published method's effect."""
+"""The tables and figures of the shipped runs, the ablations, the calibration, and the published methods."""
 
 from pathlib import Path
 
