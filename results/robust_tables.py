@@ -43,11 +43,10 @@ def hard_groups() -> list[Group]:
 def aggregate(groups: list[Group]) -> str:
     """Over the tasks that have every on-policy method."""
     whole = [panel for panel in panels(groups).values() if {group.label for group in panel} >= ON_POLICY]
-    counts = f"The package ships runs of {len(panels(groups))} of the {len(HARD)} hard tasks."
-    if not whole:
-        return f"{counts} None has all eight on-policy methods, so there is no aggregate.\n"
     compared = [group for panel in whole for group in panel if group.label in ON_POLICY]
-    return f"{counts} All eight on-policy methods have run on {len(whole)} of them. {verdict(compared)}\n"
+    return (
+        f"Eight on-policy methods have all run on {len(whole)} of the {len(HARD)} hard tasks. {verdict(compared)}\n"
+    )
 
 
 def headline_table(groups: list[Group]) -> pd.DataFrame:
@@ -59,9 +58,9 @@ def headline_table(groups: list[Group]) -> pd.DataFrame:
             {
                 "Task": task,
                 "Steps": in_short(ours.step),
-                "Seeds": len(ours.runs),
                 "Robust": shown(_scores(ours).mean()),
                 "Best other method": f"{shown(_scores(best).mean())}, {best.label}" if best else "Not run",
+                "Seeds of each": " and ".join(str(len(group.runs)) for group in (ours, best) if group),
                 "Other methods run": len(others),
             }
         )
