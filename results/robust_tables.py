@@ -13,8 +13,8 @@ from rllib_novelty.analysis.reading.group import Group, methods_by_task, panels
 from rllib_novelty.analysis.reading.grouping import group_runs
 from rllib_novelty.analysis.reading.run import Run
 from rllib_novelty.analysis.reading.shipped import shipped_runs
+from rllib_novelty.analysis.statistics.aggregates import RESAMPLES, Scores, iqm, normalised_scores
 from rllib_novelty.analysis.tables.digits import in_short
-from rllib_novelty.analysis.verdict import verdict
 from rllib_novelty.planning.outline import read_outline
 
 OURS, ON_POLICY = "Robust", {"Robust", "No bonus", "SimHash", "EOI", "LAIES", "IPPO", "MAPPO", "HAPPO"}
@@ -40,12 +40,36 @@ def hard_groups() -> list[Group]:
     return methods_by_task(group_runs([run for run in shipped_runs() if run.task_name in HARD]))
 
 
-def aggregate(groups: list[Group]) -> str:
-    """Over the tasks that have every on-policy method."""
+def _normalised(groups: list[Group]) -> dict[str, Scores]:
+    """Of the on-policy methods, on the tasks that have them all."""
     whole = [panel for panel in panels(groups).values() if {group.label for group in panel} >= ON_POLICY]
-    compared = [group for panel in whole for group in panel if group.label in ON_POLICY]
+    return normalised_scores([group for panel in whole for group in panel if group.label in ON_POLICY])
+
+
+def lead_interval(ours: Scores, other: Scores) -> np.ndarray:
+    """The 95% bootstrap interval of the lead in IQM. The tasks are drawn anew, and then each drawn task's seeds.
+
+    The report draws only the seeds. That is narrower, and takes a score from a single seed for certain.
+    """
+    rng = np.random.default_rng(0)
+
+    def drawn(scores: Scores, tasks: np.ndarray) -> np.ndarray:
+        return iqm([rng.choice(scores[task], len(scores[task])) for task in tasks])
+
+    draws = rng.integers(len(ours), size=(RESAMPLES, len(ours)))
+    return np.percentile([drawn(ours, tasks) - drawn(other, tasks) for tasks in draws], [2.5, 97.5])
+
+
+def aggregate(groups: list[Group]) -> str:
+    others = _normalised(groups)
+    ours = others.pop(OURS)
+    best = max(others, key=lambda label: float(iqm(others[label])))
+    low, high = lead_interval(ours, others[best])
+    tasks = f"all {len(HARD)}" if len(ours) == len(HARD) else f"{len(ours)} of the {len(HARD)}"
     return (
-        f"Eight on-policy methods have all run on {len(whole)} of the {len(HARD)} hard tasks. {verdict(compared)}\n"
+        f"Over {tasks} hard tasks, the robust recipe's interquartile mean (IQM) of normalised scores is "
+        f"{iqm(ours):.2f}. The best of {len(others)} other on-policy methods is {best}, with {iqm(others[best]):.2f}. "
+        f"That is a lead of {iqm(ours) - iqm(others[best]):.2f}, with a 95% interval of {low:.2f} to {high:.2f}.\n"
     )
 
 
@@ -53,18 +77,27 @@ def headline_table(groups: list[Group]) -> pd.DataFrame:
     rows = []
     for task, panel in panels(groups).items():
         ours, others = panel[0], [group for group in panel if group.label != OURS]
-        best = max(others, key=lambda group: _scores(group).mean(), default=None)
+        best = max(others, key=lambda group: _scores(group).mean())
         rows.append(
             {
                 "Task": task,
                 "Steps": in_short(ours.step),
                 "Robust": shown(_scores(ours).mean()),
-                "Best other method": f"{shown(_scores(best).mean())}, {best.label}" if best else "Not run",
-                "Seeds of each": " and ".join(str(len(group.runs)) for group in (ours, best) if group),
-                "Other methods run": len(others),
+                "Best other method": f"{shown(_scores(best).mean())}, {best.label}",
+                "Seeds of each": f"{len(ours.runs)} and {len(best.runs)}",
             }
         )
     return pd.DataFrame(rows)
+
+
+def methods_table(groups: list[Group]) -> pd.DataFrame:
+    """A column for each method. A cell has the mean score, and the number of seeds."""
+    rows = [
+        {"Task": task} | {group.label: f"{shown(_scores(group).mean())} ({len(group.runs)})" for group in panel}
+        for task, panel in panels(groups).items()
+    ]
+    overall = {label: f"{iqm(scores):.2f}" for label, scores in _normalised(groups).items()}
+    return pd.DataFrame([*rows, {"Task": "IQM of normalised scores"} | overall]).fillna("")
 
 
 def seeds_table(groups: list[Group]) -> pd.DataFrame:

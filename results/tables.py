@@ -92,7 +92,8 @@ def sections(root: Path) -> dict[str, str]:
     return {
         "aggregate": robust_tables.aggregate(hard),
         "headline": as_markdown(robust_tables.headline_table(hard)),
-        "hard": as_markdown(robust_tables.seeds_table(hard)),
+        "hard": as_markdown(robust_tables.methods_table(hard)),
+        "hard-seeds": as_markdown(robust_tables.seeds_table(hard)),
         "effects": as_markdown(robust_tables.effects_table(blocks)),
         "parts": as_markdown(robust_tables.parts_table()),
         "calibration": as_markdown(robust_tables.calibration_table()),

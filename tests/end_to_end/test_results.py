@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from ruamel.yaml import YAML
@@ -14,6 +15,7 @@ from cases import DATA, ROOT
 from redraw import reports
 from rllib_novelty import read_run
 from rllib_novelty.cli import app
+from robust_tables import lead_interval
 from tables import filled
 
 pytestmark = pytest.mark.slow
@@ -63,3 +65,14 @@ def test_a_figure_takes_its_runs_from_any_block_and_a_control_stands_alone(root)
     assert {name for name in blocks if "control-80M" in blocks[name]} == {"control-80M"}
     assert "table-1-pass-sum" in blocks["figure-10"] and "table-1-pass-sum" not in blocks
     assert set().union(*blocks.values()) == {folder.name for folder in root.iterdir()}
+
+
+def test_the_headlines_interval_pairs_the_tasks_and_is_not_certain_of_single_seeds():
+    other = np.linspace(0, 0.5, 8)[:, None]  # eight tasks, with one seed each
+    np.testing.assert_allclose(lead_interval(other + 0.25, other), [0.25, 0.25])
+
+    # Ahead on one task of two: a quarter of the draws have only that one, and a quarter only the other.
+    np.testing.assert_allclose(lead_interval(np.array([[1.0], [0.0]]), np.zeros((2, 1))), [0, 1])
+
+    # Likewise for the two seeds of one task.
+    np.testing.assert_allclose(lead_interval(np.array([[1.0, 0.0]]), np.zeros((1, 2))), [0, 1])
