@@ -49,6 +49,7 @@ sparse: results/sparse.yaml
 # Each published method on a task of its own paper's kind.
 effect-simhash: results/effects/simhash.yaml
 effect-eoi: results/effects/eoi.yaml
+effect-improved-eoi: results/effects/improved-eoi.yaml
 effect-laies: results/effects/laies.yaml
 effect-maven: results/effects/maven.yaml
 effect-cds: results/effects/cds.yaml

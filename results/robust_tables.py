@@ -18,7 +18,14 @@ from rllib_novelty.analysis.tables.digits import in_short
 from rllib_novelty.planning.outline import read_outline
 
 OURS, ON_POLICY = "Robust", {"Robust", "No bonus", "SimHash", "EOI", "LAIES", "IPPO", "MAPPO", "HAPPO"}
-EFFECTS = {"simhash": "SimHash", "eoi": "EOI", "laies": "LAIES", "maven": "MAVEN", "cds": "CDS"}
+EFFECTS = {
+    "simhash": "SimHash",
+    "eoi": "EOI, the paper's",
+    "improved-eoi": "EOI, improved",
+    "laies": "LAIES",
+    "maven": "MAVEN",
+    "cds": "CDS",
+}
 HARD = list(read_outline("hard", None, None).tasks)
 
 
@@ -64,12 +71,12 @@ def aggregate(groups: list[Group]) -> str:
     others = _normalised(groups)
     ours = others.pop(OURS)
     best = max(others, key=lambda label: float(iqm(others[label])))
-    low, high = lead_interval(ours, others[best])
+    (low, high), first, second = lead_interval(ours, others[best]), iqm(ours), iqm(others[best])
     tasks = f"all {len(HARD)}" if len(ours) == len(HARD) else f"{len(ours)} of the {len(HARD)}"
     return (
         f"Over {tasks} hard tasks, the robust recipe's interquartile mean (IQM) of normalised scores is "
-        f"{iqm(ours):.2f}. The best of {len(others)} other on-policy methods is {best}, with {iqm(others[best]):.2f}. "
-        f"That is a lead of {iqm(ours) - iqm(others[best]):.2f}, with a 95% interval of {low:.2f} to {high:.2f}.\n"
+        f"{first:.2f}. The best of {len(others)} other on-policy methods is {best}, with {second:.2f}. "
+        f"That is a lead of {first - second:.2f}, with a 95% interval of {low:.2f} to {high:.2f}.\n"
     )
 
 

@@ -20,6 +20,7 @@ LEARNERS = {
     "happo": BuiltInLearner("rllib_novelty.algorithms.happo:HappoLearner", "ppo"),
     "pqn": BuiltInLearner("rllib_novelty.algorithms.pqn:PqnLearner", "pqn"),
     "replay": BuiltInLearner("rllib_novelty.algorithms.qmix:ReplayLearner", "replay"),
+    "improved-eoi": BuiltInLearner("rllib_novelty.methods.eoi:ImprovedEoi", "ppo"),
     "cds": BuiltInLearner("rllib_novelty.methods.cds:Cds", "replay"),
     "maven": BuiltInLearner("rllib_novelty.methods.maven:Maven", "replay"),
 }
@@ -134,6 +135,11 @@ ROBUST_FOR_REALS = {"ppo.entropy_coef": 0.001, "ppo.lr": [[0, 1.2e-3], [10e6, 3e
 # The published methods' own settings, as their authors' code has them. docs/methods/published.md has the formulas.
 METHODS: dict[str, dict[str, Any]] = {
     "eoi": {"estimator_config.sharpness": 0.2},
+    "improved-eoi": {
+        "estimator_config.sharpness": 0.1,
+        "estimator_config.episode_ratio": 0.4,
+        "estimator_config.explore_ratio": 0.2,
+    },
     "cds": {
         "estimator_config.beta": 0.05,
         "estimator_config.beta1": 0.5,
@@ -186,9 +192,10 @@ AS_PUBLISHED: dict[str, dict[str, Any]] = {
     "cds": OF_EPYMARL | {"learner": "cds", "replay.mixer": "qplex", "replay.buffer": "prioritised"},
     "maven": OF_EPYMARL | {"learner": "maven"},
 }
-# EOI and LAIES are bonuses. They get `robust`'s learner, on which each is the one way to explore.
+# EOI and LAIES get `robust`'s learner, on which each is the one way to explore.
 WITHOUT_EXPLORING = RECIPES["robust"] | {"scheme": "none", "ppo.kept_wins": 0}
 RECIPES |= AS_PUBLISHED | {
     "eoi": WITHOUT_EXPLORING | {"novelty.team": "eoi", "novelty.least_weight": 1, "ppo.bonus_weight": 0.25},
+    "improved-eoi": WITHOUT_EXPLORING | {"learner": "improved-eoi"},
     "laies": WITHOUT_EXPLORING | {"novelty.team": "laies"},
 }

@@ -5,7 +5,7 @@ variants:
   Robust: {}
   No bonus: {scheme: none, ppo.kept_wins: 0}
   SimHash: {scheme: lifelong, novelty.lifelong: simhash, ppo.kept_wins: 0}
-  EOI: {recipe: eoi}
+  EOI: {recipe: improved-eoi}
   LAIES: {recipe: laies}
   IPPO: {recipe: ippo}
   MAPPO: {recipe: mappo}

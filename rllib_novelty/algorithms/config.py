@@ -23,6 +23,16 @@ def _true_false_or_type(value: Any) -> bool | str:
         raise ValueError(f"expected true, false or type, got {value!r:.60}") from None
 
 
+def require_discrete_actions(config: Any, env: Description) -> None:
+    """For a learner that takes the highest of an agent's action values."""
+    if env.continuous:
+        kind = "Box" if env.num_reals else "MultiDiscrete"
+        raise UnfitError(
+            f"learner: {config.built_in_learner} takes only Discrete actions, and {config.env} has {kind} ones. "
+            "Use ppo"
+        )
+
+
 class Common(Document):
     """What a batch is, how far rewards count, and whose networks are one. These serve every learner.
 
@@ -127,12 +137,7 @@ class QLearning(Updates):
         return self
 
     def check(self, config: Any, env: Description) -> None:
-        if env.continuous:
-            kind = "Box" if env.num_reals else "MultiDiscrete"
-            raise UnfitError(
-                f"learner: {config.built_in_learner} takes only Discrete actions, and {config.env} has {kind} "
-                "ones. Use ppo"
-            )
+        require_discrete_actions(config, env)
 
     @property
     def critic_sees(self) -> str:

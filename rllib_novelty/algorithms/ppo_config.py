@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from novelty_envs.batched import Description
 from novelty_envs.documents import InputError, Real, Whole
-from rllib_novelty.algorithms.config import Common, Updates
+from rllib_novelty.algorithms.config import Common, Updates, require_discrete_actions
 from rllib_novelty.config.fields import NoneAsNull, one_of
 from rllib_novelty.config.schedules import NotNegativeSchedule, PositiveSchedule
 
@@ -72,6 +72,8 @@ class Ppo(Updates, Common):
             raise InputError(
                 "ppo.share_weights: happo updates one agent after another, so each needs its own weights"
             )
+        if config.built_in_learner == "improved-eoi":
+            require_discrete_actions(config, env)
         if self.extra_loss and config.model.latent_size:
             raise InputError(
                 "ppo.extra_loss: it is not given the latent. Write `extra_loss` in a learner of your own"

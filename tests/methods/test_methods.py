@@ -45,7 +45,7 @@ def test_eoi_pays_the_chance_of_the_true_agent_and_its_loss_has_the_entropy():
     team = SimpleNamespace(steps=[walk([0, 1, 0]), walk([0, 1, 0])])
     np.testing.assert_allclose(bonus.score(team)[..., 0], [[3 / 4, 1 / 2], [1 / 4, 1 / 2]], rtol=1e-6)
     entropy = -(0.75 * math.log(0.75) + 0.25 * math.log(0.25))
-    loss = bonus.loss(torch.ones(2, 1), torch.tensor([0, 1])).item()
+    loss = eoi.classifier_loss(bonus.classifier(torch.ones(2, 1)), torch.tensor([0, 1]), 0.2).item()
     assert loss == pytest.approx(-(math.log(0.75) + math.log(0.25)) / 2 + 0.2 * entropy)
 
 
@@ -55,6 +55,45 @@ def test_eoi_learns_to_pay_most_where_an_agent_is_alone():
     for _ in range(4):
         bonus.learn(team)
     np.testing.assert_allclose(bonus.score(team)[..., 0], [[1, 0.5], [1, 0.5]], atol=0.06)
+
+
+def test_the_improved_eoi_has_one_agent_follow_its_intrinsic_values_in_some_steps_of_some_episodes():
+    """The first agent's values are (0, 2, 1), and the second's (0, 2, 3). The first may not take action 1."""
+    torch.manual_seed(0)
+    explorer = eoi.Explorer(LearnerSetup(2, 3, 1, 2, 0, 0, {"episode_ratio": 0.4, "explore_ratio": 0.5}))
+    explorer.network = linear([[0.0, 0, 0], [0, 2, 2], [0, 1, 3]])
+    masks = torch.tensor([[True, False, True], [True] * 3])[:, None].expand(2, 2000, 3)
+    given = {"observations": torch.zeros(2, 2000, 1), "actions": torch.zeros(2, 2000, dtype=torch.int32)}
+    given |= {"masks": masks, "saved": {}}
+
+    def episode():
+        moments = [SimpleNamespace(time=torch.full([2000], time), **given) for time in range(20)]
+        return np.stack([explorer.choose(moment) for moment in moments])  # [time, agent, env]
+
+    first, second = episode(), episode()
+    assert set(first.ravel()) == {0, 2} and (first != 0).sum(axis=1).max() == 1
+    explores, explores_next = first.any(axis=(0, 1)), second.any(axis=(0, 1))
+    assert explores.mean() == pytest.approx(0.4, abs=0.04)
+    assert explores_next[explores].mean() == pytest.approx(0.4, abs=0.06)
+    np.testing.assert_allclose((first[..., explores] != 0).mean(axis=(0, 2)), [0.25, 0.25], atol=0.02)
+
+
+def test_the_improved_eois_loss_is_the_classifiers_and_the_intrinsic_values_error():
+    """The second agent goes from 2 to 1 by action 0. Its values are x + 1 and 3x, and its bonus there is 1/4."""
+    learner = SimpleNamespace(setup=LearnerSetup(2, 2, 1, 2, 0, 0, {"sharpness": 0}), log=lambda *logged: None)
+    learner.classifier, learner.behaviour = linear([[math.log(3)], [0.0]]), eoi.Explorer(learner.setup)
+    learner.behaviour.network = linear([[1.0, 0, 1], [3, 0, 0]])
+    step = SimpleNamespace(
+        acted=torch.tensor([False, True]).view(2, 1, 1),
+        observations=torch.full((2, 1, 1, 1), 2.0),
+        next_observations=torch.ones(2, 1, 1, 1),
+        actions=torch.zeros(2, 1, 1, dtype=torch.int64),
+    )
+    loss, error = eoi.ImprovedEoi.extra_loss(learner, step), 3 - (0.25 + 0.92 * 3)
+    assert loss.item() == pytest.approx(-math.log(0.25) + error**2)
+    loss.backward()  # the target is held fixed
+    np.testing.assert_allclose(learner.behaviour.network.bias.grad, [2 * error, 0], atol=1e-5)
+    np.testing.assert_allclose(learner.classifier.bias.grad, [0.75, -0.75], atol=1e-5)
 
 
 def lazy_team(actions, masks, acted):
@@ -191,19 +230,21 @@ def test_mavens_discriminator_ignores_padding_and_its_bandit_follows_the_returns
 
 
 @pytest.mark.parametrize(
-    ("word", "key", "others"),
+    ("name", "key", "others"),
     [
-        ("eoi", "novelty.team", {"recipe": "eoi"}),
-        ("laies", "novelty.team", {"recipe": "laies"}),
-        ("cds", "learner", {"recipe": "cds"} | REPLAY),
-        ("maven", "learner", {"recipe": "maven"} | REPLAY),
-        ("simhash", "novelty.lifelong", {"scheme": "lifelong", "novelty.lifelong": "simhash"}),
+        ("eoi.py:Eoi", "novelty.team", {"recipe": "eoi"}),
+        ("eoi.py:ImprovedEoi", "learner", {"recipe": "improved-eoi"}),
+        ("laies.py:Laies", "novelty.team", {"recipe": "laies"}),
+        ("cds.py:Cds", "learner", {"recipe": "cds"} | REPLAY),
+        ("maven.py:Maven", "learner", {"recipe": "maven"} | REPLAY),
+        ("simhash.py:SimHash", "novelty.lifelong", {"scheme": "lifelong", "novelty.lifelong": "simhash"}),
     ],
 )
-def test_a_copy_of_its_file_is_the_same_method_and_it_resumes_exactly(build, tmp_path, word, key, others):
-    copy = shutil.copy(ROOT / f"rllib_novelty/methods/{word}.py", tmp_path / "mine.py")
+def test_a_copy_of_its_file_is_the_same_method_and_it_resumes_exactly(build, tmp_path, name, key, others):
+    file, kind = name.split(":")
+    copy = shutil.copy(ROOT / "rllib_novelty/methods" / file, tmp_path / "mine.py")
     ours = build(**BATTLE | others)
-    theirs = build(**BATTLE | others | {key: f"{copy}:{'SimHash' if word == 'simhash' else word.title()}"})
+    theirs = build(**BATTLE | others | {key: f"{copy}:{kind}"})
     assert not ours.trial.runs_user_code
     np.testing.assert_equal(figures(theirs, 2), figures(ours, 2))
     resumed = build(**BATTLE | others)
@@ -253,8 +294,8 @@ def test_baselines_has_every_method_and_leaves_out_those_that_a_task_cannot_take
         task: [own.points[0].variant for own in trials if own.points[0].task == task]
         for task in ("Boats", "Simulated 3m")
     }
-    assert variants["Boats"] == ["Robust", "No bonus", "SimHash", "EOI", "LAIES", "IPPO", "MAPPO", "HAPPO", "Mine"]
-    assert set(variants["Simulated 3m"]) - set(variants["Boats"]) == {"VDN", "QMIX", "QPLEX", "CDS", "MAVEN"}
+    assert variants["Boats"] == ["Robust", "No bonus", "SimHash", "LAIES", "IPPO", "MAPPO", "HAPPO", "Mine"]
+    assert set(variants["Simulated 3m"]) - set(variants["Boats"]) == {"EOI", "VDN", "QMIX", "QPLEX", "CDS", "MAVEN"}
     assert "MAVEN is left out of Boats: learner: maven takes only Discrete actions" in caplog.text
     with pytest.raises(InputError, match="takes only Discrete actions"):
         dry_run({"tasks": tasks, "variants": {"QMIX": {"learner": "replay"}}})
