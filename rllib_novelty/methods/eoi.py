@@ -81,6 +81,8 @@ class Eoi:
 
 
 class Explorer(Behaviour):
+    is_deterministic = True
+
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__(setup)
         self.network = network(setup.observation_size + setup.num_agents, setup.num_actions)

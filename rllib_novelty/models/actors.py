@@ -106,7 +106,9 @@ class Actors:
         )
         if self.behaviour is not None and self.behaviour.env_steps is not None:
             chosen = self._chosen(rows, outputs, opening, carried, actions)
-            if not np.array_equal(chosen, actions):
+            if self.behaviour.is_deterministic and not self._env.continuous:
+                actions, log_probs = chosen, log_probs * (chosen == actions)
+            elif not np.array_equal(chosen, actions):
                 actions, log_probs = chosen, self._log_probs(outputs, masks, chosen)
         if carried.last_actions.size:
             alive = self._env.present(rows.reshape(opening.size, -1)).reshape(opening.shape)

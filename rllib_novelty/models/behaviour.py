@@ -70,6 +70,7 @@ class Behaviour(nn.Module):
     """
 
     env_steps: int | None = None  #: The steps of training so far, or None in an evaluation and in `play`.
+    is_deterministic = False  #: If true, PPO takes a `Discrete` action that `choose` replaced to have had chance 1.
 
     def __init__(self, setup: LearnerSetup) -> None:
         super().__init__()

@@ -78,6 +78,19 @@ def test_the_improved_eoi_has_one_agent_follow_its_intrinsic_values_in_some_step
     np.testing.assert_allclose((first[..., explores] != 0).mean(axis=(0, 2)), [0.25, 0.25], atol=0.02)
 
 
+def test_ppo_takes_an_action_that_the_improved_eoi_replaced_to_have_had_chance_1(build):
+    """At each step one agent of two follows Q, to action 3. An untrained policy draws that in one step of five."""
+    always = {"estimator_config": {"episode_ratio": 1, "explore_ratio": 1}, "ppo.num_envs": 32}
+    algorithm = build(env="rware:rware-tiny-2ag-v2", recipe="improved-eoi", **always)
+    algorithm.learner.behaviour.network[-1].bias.data[3] = 100
+    algorithm.set_state(algorithm.get_state())
+    batch = algorithm.sample()
+    is_replaced = batch["log_probs"] == 0
+    assert (np.stack([steps.actions for steps in batch["steps"]])[is_replaced] == 3).all()
+    assert is_replaced.mean() == pytest.approx(1 / 2 * 4 / 5, abs=0.03)
+    np.testing.assert_allclose(batch["log_probs"][~is_replaced], -math.log(5), atol=0.1)
+
+
 def test_the_improved_eois_loss_is_the_classifiers_and_the_intrinsic_values_error():
     """The second agent goes from 2 to 1 by action 0. Its values are x + 1 and 3x, and its bonus there is 1/4."""
     learner = SimpleNamespace(setup=LearnerSetup(2, 2, 1, 2, 0, 0, {"sharpness": 0}), log=lambda *logged: None)
