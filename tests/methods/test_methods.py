@@ -39,6 +39,14 @@ def test_simhash_counts_directions_and_keeps_its_counts():
     np.testing.assert_allclose(estimator.score(later).ravel(), [1, 2**-0.5, 4**-0.5, 0], rtol=1e-6)
 
 
+def test_simhash_takes_eight_bytes_for_a_code_and_takes_up_counts_that_were_stored_in_sixteen():
+    estimator, seen = simhash.SimHash(setup_of(2)), np.array([[1, 0], [-1, 0]])
+    estimator.score(walk([0, 0, 1], seen))
+    assert sum(array.nbytes for array in estimator.get_state().values()) == 2 * 8
+    estimator.set_state({name: array.astype(np.int64) for name, array in estimator.get_state().items()})
+    np.testing.assert_allclose(estimator.score(walk([0, 0, 1, 1], seen)).ravel() ** -2, [2, 3, 3], rtol=1e-6)
+
+
 def test_eoi_pays_the_chance_of_the_true_agent_and_its_loss_has_the_entropy():
     bonus = eoi.Eoi(setup_of(1, num_agents=2, config={"sharpness": 0.2}))
     bonus.classifier = linear([[math.log(3)], [0.0]])  # it gives the first agent 1/2 at 0, and 3/4 at 1
