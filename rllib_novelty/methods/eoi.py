@@ -50,6 +50,9 @@ class Eoi:
             bonuses.append(chances[:, agent].numpy()[steps.after] * steps.valid)
         return np.stack(bonuses)
 
+    def loss(self, observations: torch.Tensor, agents: torch.Tensor) -> torch.Tensor:
+        return classifier_loss(self.classifier(observations), agents, self.setup.config["sharpness"])
+
     def learn(self, team: TeamSteps) -> dict[str, float | None]:
         seen = [self.setup.scale(steps.observations)[steps.after[steps.valid]] for steps in team.steps]
         observations = torch.from_numpy(np.concatenate(seen))
@@ -58,9 +61,7 @@ class Eoi:
         rng, losses = self.setup.rng(self.batches), []
         for _ in range(STEPS_PER_BATCH if len(agents) else 0):
             drawn = rng.integers(len(agents), size=SAMPLES)
-            loss = classifier_loss(
-                self.classifier(observations[drawn]), agents[drawn], self.setup.config["sharpness"]
-            )
+            loss = self.loss(observations[drawn], agents[drawn])
             self.optimizer.zero_grad()
             loss.backward()
             self.optimizer.step()

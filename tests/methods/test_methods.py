@@ -53,7 +53,7 @@ def test_eoi_pays_the_chance_of_the_true_agent_and_its_loss_has_the_entropy():
     team = SimpleNamespace(steps=[walk([0, 1, 0]), walk([0, 1, 0])])
     np.testing.assert_allclose(bonus.score(team)[..., 0], [[3 / 4, 1 / 2], [1 / 4, 1 / 2]], rtol=1e-6)
     entropy = -(0.75 * math.log(0.75) + 0.25 * math.log(0.25))
-    loss = eoi.classifier_loss(bonus.classifier(torch.ones(2, 1)), torch.tensor([0, 1]), 0.2).item()
+    loss = bonus.loss(torch.ones(2, 1), torch.tensor([0, 1])).item()
     assert loss == pytest.approx(-(math.log(0.75) + math.log(0.25)) / 2 + 0.2 * entropy)
 
 
