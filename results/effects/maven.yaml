@@ -1,4 +1,8 @@
-# MAVEN against the same learner without it, with the epsilon, the buffer and the weight that its authors have for this game.
+# MAVEN against the same learner without it, with the settings that its authors have for this game.
+# As there, one environment plays, updates follow every few episodes, and the rewards are not standardised.
+ppo.num_envs: 1
+ppo.rollout_length: 50
+replay.standardise_rewards: false
 replay.epsilon: [[0, 1], [100, 0.01]]
 replay.buffer_episodes: 1000
 tasks: {Ten-step matrix game: {env: "../effect_tasks.py:MatrixGame", steps: 1e5}}
