@@ -73,17 +73,19 @@ def verdict(groups: Sequence[Group]) -> str:
         return f"There is one method, {best}. Its {measure} is {shown(means[best])}."
     second = others[0]
     figures = f"The {measure} is {shown(means[best])} against {shown(means[second])}"
-    if (seeds := min(len(own) for label in (best, second) for own in scores[label])) < FEWEST_SEEDS:
+    counts = {label: min(map(len, own)) for label, own in scores.items()}
+    if few := [label for label in (best, second) if counts[label] < FEWEST_SEEDS]:
+        seeds = min(counts[label] for label in few)
         order = f"{best} is ahead of" if means[best] > means[second] else f"{best} is level with"
         return (
             f"{order} {second} in these runs, but {seeds} seed{'s' * (seeds > 1)} cannot tell that from luck. "
-            f"{figures}. Train {FEWEST_SEEDS} seeds or more."
+            f"{figures}. {_listed(few)} would need {FEWEST_SEEDS} seeds or more."
         )
     lead = _lead(scores[best], scores[second])
     figures += f": a lead of {shown(lead.size)}, with a 95% interval of {shown(lead.low)} to {shown(lead.high)}."
     if lead.low > 0:
         return f"{best} is ahead{', and next is' if others[1:] else ' of'} {second}. {figures}"
-    has_seeds = [label for label in others if min(map(len, scores[label])) >= FEWEST_SEEDS]
+    has_seeds = [label for label in others if counts[label] >= FEWEST_SEEDS]
     behind = [label for label in has_seeds if _lead(scores[best], scores[label]).low > 0]
     ahead = f" {best} is ahead of {_listed(behind)}." if behind else ""
     soonest = _soonest(groups, (best, second)) if len(panels(groups)) == 1 else ""

@@ -26,6 +26,15 @@ def said(folder, by_method, **more):
     return verdict(methods_by_task(group_runs(find_runs([folder]))))
 
 
+def test_it_names_the_method_that_has_too_few_seeds(tmp_path):
+    said(tmp_path, [[1, 1, 1], [0, 0, 0]])
+    runs = [run for run in find_runs([tmp_path]) if run.variant == "A" or run.config.seed == 0]
+    assert verdict(methods_by_task(group_runs(runs))) == (
+        "A is ahead of B in these runs, but 1 seed cannot tell that from luck. The mean return is 100 against 0. "
+        "B would need 3 seeds or more."
+    )
+
+
 def test_a_lead_has_welchs_interval(tmp_path):
     one, other = [0.1, 0.2, 0.15, 0.3], [0.8, 0.85, 0.7, 0.72]
     low, high = scipy.stats.ttest_ind(
