@@ -1,5 +1,6 @@
 """The tables and figures of the shipped runs, the ablations, the calibration, and the published methods."""
 
+from collections.abc import Container
 from pathlib import Path
 
 import matplotlib
@@ -26,6 +27,17 @@ EFFECTS = {
     "maven": "MAVEN",
     "cds": "CDS",
 }
+# Win rates after 10M steps. Mava's are read off the figures in its docs, and JaxMARL's are from its paper.
+PUBLISHED_ON_SMAX = {
+    "3s5z": {"IPPO": 1.00, "MAPPO": 0.97, "source": "Mava"},
+    "5m_vs_6m": {"IPPO": 0.06, "MAPPO": 0.09, "source": "Mava"},
+    "10m_vs_11m": {"IPPO": 0.31, "MAPPO": 0.67, "source": "Mava"},
+    "3s5z_vs_3s6z": {"IPPO": 0.70, "MAPPO": 0.76, "source": "Mava"},
+    "3s_vs_5z": {"IPPO": 0.99, "MAPPO": 0.93, "source": "Mava"},
+    "6h_vs_8z": {"IPPO": 0.99, "MAPPO": 0.99, "source": "Mava"},
+    "smacv2_5_units": {"IPPO": 0.63, "MAPPO": 0.82, "source": "JaxMARL"},
+    "smacv2_10_units": {"IPPO": 0.34, "MAPPO": 0.77, "source": "JaxMARL"},
+}
 HARD = list(read_outline("hard", None, None).tasks)
 
 
@@ -43,8 +55,8 @@ def _by_seed(group: Group) -> str:
     return ", ".join(map(shown, _scores(group)))
 
 
-def hard_groups() -> list[Group]:
-    return methods_by_task(group_runs([run for run in shipped_runs() if run.task_name in HARD]))
+def shipped_groups(tasks: Container[str]) -> list[Group]:
+    return methods_by_task(group_runs([run for run in shipped_runs() if run.task_name in tasks]))
 
 
 def _normalised(groups: list[Group]) -> dict[str, Scores]:
@@ -153,6 +165,19 @@ def calibration_table() -> pd.DataFrame:
         for task in TASKS
         for recipe, (reference, steps) in RECIPES.items()
         if (task, recipe) in runs.index
+    )
+
+
+def smax_table() -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Scenario": group.title,
+            "Method": group.label,
+            "Ours": ", ".join(map(shown, group.scores("success_rate"))),
+            "Published": shown(PUBLISHED_ON_SMAX[group.title][group.label]),
+            "By": PUBLISHED_ON_SMAX[group.title]["source"],
+        }
+        for group in shipped_groups(PUBLISHED_ON_SMAX)
     )
 
 

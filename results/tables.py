@@ -88,7 +88,7 @@ def sections(root: Path) -> dict[str, str]:
         for group in group_runs(runs)
     )
     in_table_1, sparse = (table["block"].str.startswith(name) for name in ("table-1", "sparse"))
-    hard = robust_tables.hard_groups()
+    hard = robust_tables.shipped_groups(robust_tables.HARD)
     return {
         "aggregate": robust_tables.aggregate(hard),
         "headline": as_markdown(robust_tables.headline_table(hard)),
@@ -97,6 +97,7 @@ def sections(root: Path) -> dict[str, str]:
         "effects": as_markdown(robust_tables.effects_table(blocks)),
         "parts": as_markdown(robust_tables.parts_table()),
         "calibration": as_markdown(robust_tables.calibration_table()),
+        "smax": as_markdown(robust_tables.smax_table()),
         "sparse": as_markdown(table.loc[sparse, ["env", "M steps", "solved", "at M steps, by seed"]]),
         "table-1": as_markdown(_beside_published(table[in_table_1])),
         "differences": as_markdown(_differences()),
@@ -119,4 +120,4 @@ if __name__ == "__main__":
     with unpacked() as blocks:
         for page, text in filled(blocks).items():
             page.write_text(text, encoding="utf-8")
-    robust_tables.draw(robust_tables.hard_groups(), PICTURES / "hard.png")
+    robust_tables.draw(robust_tables.shipped_groups(robust_tables.HARD), PICTURES / "hard.png")
