@@ -132,12 +132,15 @@ def seeds_table(groups: list[Group]) -> pd.DataFrame:
 
 
 def effects_table(blocks: dict[str, list[Run]]) -> pd.DataFrame:
+    from eoi_authors import STEPS
+
     rows = []
     for name, method in EFFECTS.items():
         if groups := blocks.get(f"effect-{name}") and group_runs(blocks[f"effect-{name}"]):
             about = {"Method": method, "Task": groups[0].title, "Steps": in_short(groups[0].step)}
             rows.append(about | {group.label: _by_seed(group) for group in groups})
-    return pd.DataFrame(rows)
+    about = {"Method": "EOI, improved, by its authors' code", "Task": "Pac-Men", "Steps": in_short(STEPS)}
+    return pd.DataFrame([*rows, about | dict(_logged("eoi_authors", "variant")["score"])])
 
 
 def _logged(name: str, *keys: str) -> pd.DataFrame:

@@ -26,7 +26,7 @@ def terms(groups: Sequence[Group]) -> str:
     return (
         f"A seed's score is from {', or '.join(ways)}, at step {span_of(list(map(in_short, steps)))}. "
         f"Seeds: {span_of(list(map(str, seeds)))}. Episodes for each seed: {episodes_behind(scored)}."
-    ) + (f" Shipped runs came with the package, from commit {' and '.join(commits)}." if commits else "")
+    ) + (f" Shipped runs came with the package. Their commits: {', '.join(commits)}." if commits else "")
 
 
 def captions(groups: Sequence[Group], tasks: Sequence[Group], lost: Sequence[str]) -> dict[str, str]:
