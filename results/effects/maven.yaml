@@ -1,5 +1,5 @@
 # MAVEN against the same learner without it, with the settings that its authors have for this game.
-# As there, one environment plays, updates follow every few episodes, and the rewards are not standardised.
+# As there, one environment plays and the rewards are not standardised. Our updates follow every 50 steps, and theirs every episode.
 ppo.num_envs: 1
 ppo.rollout_length: 50
 replay.standardise_rewards: false
