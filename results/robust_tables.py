@@ -1,6 +1,7 @@
 """The tables and figures of the shipped runs, the ablations, the calibration, and the published methods."""
 
 from collections.abc import Container
+from functools import cache
 from pathlib import Path
 
 import matplotlib
@@ -55,8 +56,14 @@ def _by_seed(group: Group) -> str:
     return ", ".join(map(shown, _scores(group)))
 
 
+@cache
+def _shipped() -> list[Run]:
+    """Unpacked once, for all the tables and the figure."""
+    return shipped_runs()
+
+
 def shipped_groups(tasks: Container[str]) -> list[Group]:
-    return methods_by_task(group_runs([run for run in shipped_runs() if run.task_name in tasks]))
+    return methods_by_task(group_runs([run for run in _shipped() if run.task_name in tasks]))
 
 
 def _normalised(groups: list[Group]) -> dict[str, Scores]:
