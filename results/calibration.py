@@ -16,6 +16,7 @@ import tempfile
 from pathlib import Path
 
 from rllib_novelty import build_algorithm
+from run_log import add_to_log, read_log
 
 LOG = Path(__file__).with_name("calibration.jsonl")
 TASKS, SEEDS, EPISODES = ("6x6-2p-2f", "5x5-2p-1f-coop"), (0, 1, 2), 200
@@ -59,8 +60,7 @@ def run(recipe: str, task: str, seed: int, mains: dict[str, Path], python: str) 
     reference, steps = RECIPES[recipe]
     trial = recipe, f"lbforaging:Foraging-{task}-v3", steps, seed
     scores = {"theirs": round(theirs(*trial, mains[reference], python), 3), "ours": round(ours(*trial), 3)}
-    with LOG.open("a", encoding="utf-8") as log:
-        print(json.dumps({"recipe": recipe, "task": task, "seed": seed} | scores), file=log)
+    add_to_log(LOG, {"recipe": recipe, "task": task, "seed": seed} | scores)
 
 
 if __name__ == "__main__":
@@ -70,8 +70,7 @@ if __name__ == "__main__":
     parser.add_argument("python")
     asked = parser.parse_args()
     mains = {"EPyMARL": asked.epymarl / "src/main.py", "PyMARLzoo+": asked.pymarlzoo / "pymarlzooplus/main.py"}
-    rows = map(json.loads, LOG.read_text(encoding="utf-8").splitlines() if LOG.exists() else [])
-    done = {(row["task"], row["recipe"], row["seed"]) for row in rows}
+    done = {(row["task"], row["recipe"], row["seed"]) for row in read_log(LOG)}
     for task, recipe, seed in itertools.product(TASKS, RECIPES, SEEDS):
         if (task, recipe, seed) not in done:
             run(recipe, task, seed, mains, asked.python)

@@ -9,7 +9,6 @@ differences.jsonl, and one that is there already is not repeated.
 
 import argparse
 import dataclasses
-import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -33,6 +32,7 @@ from rllib_novelty.data.batch import Batch
 from rllib_novelty.models.adam import Adam
 from rllib_novelty.models.relu import ReluNetwork
 from rllib_novelty.runs.solving import OLDEST_EPISODE, SOLVED_RATE, Streak
+from run_log import add_to_log, read_log
 
 LOG = Path(__file__).with_name("differences.jsonl")
 SETTINGS = {"env": "overcooked/small-coor", "scheme": "hybrid", "steps": 10e6, "stop_at_success": SOLVED_RATE}
@@ -145,10 +145,6 @@ def run(control: str, seed: int) -> dict[str, Any]:
     }
 
 
-def logged() -> list[dict[str, Any]]:
-    return [json.loads(line) for line in LOG.read_text(encoding="utf-8").splitlines()]
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("controls", nargs="+", metavar="CONTROL")
@@ -158,7 +154,5 @@ if __name__ == "__main__":
         parser.error(f"{unknown[0]} is none of {', '.join(known)}")
     for control in asked.controls:
         for seed in asked.seeds:
-            if not any((line["control"], line["seed"]) == (control, seed) for line in logged()):
-                result = json.dumps(run(control, seed))
-                with LOG.open("a", encoding="utf-8") as log:
-                    print(result, file=log)
+            if not any((line["control"], line["seed"]) == (control, seed) for line in read_log(LOG)):
+                add_to_log(LOG, run(control, seed))

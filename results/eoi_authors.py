@@ -11,7 +11,6 @@ import argparse
 import contextlib
 import importlib
 import itertools
-import json
 import logging
 import sys
 from pathlib import Path
@@ -24,6 +23,7 @@ import torch
 from ruamel.yaml import YAML
 
 from effect_tasks import PacMen
+from run_log import add_to_log, read_log
 
 LOG = Path(__file__).with_name("eoi_authors.jsonl")
 SEEDS, STEPS, EPISODES = (0, 1, 2, 3, 4), 150_000, 100
@@ -90,10 +90,8 @@ if __name__ == "__main__":
     torch.nn.Module.cuda = torch.Tensor.cuda = lambda self: self  # their code takes a GPU for granted
     torch.set_num_threads(1)
 
-    rows = map(json.loads, LOG.read_text(encoding="utf-8").splitlines() if LOG.exists() else [])
-    done = {(row["variant"], row["seed"]) for row in rows}
+    done = {(row["variant"], row["seed"]) for row in read_log(LOG)}
     for seed, variant in itertools.product(asked.seed or SEEDS, VARIANTS):
         if (variant, seed) not in done:
             score = round(train(asked.source, variant, seed), 3)
-            with LOG.open("a", encoding="utf-8") as log:
-                print(json.dumps({"variant": variant, "seed": seed, "score": score}), file=log)
+            add_to_log(LOG, {"variant": variant, "seed": seed, "score": score})

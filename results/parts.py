@@ -6,7 +6,6 @@ It trains in this process, appends each run to parts.jsonl, and skips those that
 """
 
 import contextlib
-import json
 from pathlib import Path
 from unittest import mock
 
@@ -15,6 +14,7 @@ import numpy as np
 import rllib_novelty
 from rllib_novelty.algorithms.self_imitation import SelfImitationBuffer
 from rllib_novelty.sampling.sampler import Sampler
+from run_log import add_to_log, read_log
 
 LOG = Path(__file__).with_name("parts.jsonl")
 SEEDS = 110, 111, 112
@@ -96,12 +96,11 @@ def run(task, control, seed):
         while not algorithm.finished:
             figures = algorithm.train()["figures"]
     score = figures["evaluation/return_mean" if "Foraging" in TASKS[task]["env"] else "evaluation/success_rate"]
-    with LOG.open("a", encoding="utf-8") as log:
-        print(json.dumps({"task": task, "control": control, "seed": seed, "score": round(score, 3)}), file=log)
+    add_to_log(LOG, {"task": task, "control": control, "seed": seed, "score": round(score, 3)})
 
 
 if __name__ == "__main__":
-    done = [json.loads(line) for line in LOG.read_text(encoding="utf-8").splitlines()] if LOG.exists() else []
+    done = read_log(LOG)
     for control, (_, tasks) in CONTROLS.items():
         for task in tasks:
             for seed in SEEDS:

@@ -3,7 +3,6 @@
 python results/tables.py
 """
 
-import json
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -16,6 +15,7 @@ from rllib_novelty.analysis.reading.group import Group
 from rllib_novelty.analysis.reading.grouping import find_runs, group_runs
 from rllib_novelty.analysis.tables.formats import as_markdown
 from rllib_novelty.cli.printing import in_millions
+from run_log import read_log
 
 PAGES = (
     HERE.parent / "README.md",
@@ -63,9 +63,8 @@ def _beside_published(ours: pd.DataFrame) -> pd.DataFrame:
 
 def _differences() -> pd.DataFrame:
     """From the log of differences.py. A run's last million steps are its tenth, unless it was solved before."""
-    lines = (HERE / "differences.jsonl").read_text(encoding="utf-8").splitlines()
     by_control, rows = defaultdict(list), []
-    for run in sorted(map(json.loads, lines), key=lambda run: (run["control"], run["seed"])):
+    for run in sorted(read_log(HERE / "differences.jsonl"), key=lambda run: (run["control"], run["seed"])):
         by_control[run["control"]].append(run)
     for control, runs in by_control.items():
         last_million = [run["success by million"][:10][-1] for run in runs]
