@@ -9,13 +9,16 @@ from pathlib import Path
 
 import pandas as pd
 
-import robust_tables
+import calibration_tables
+import effect_tables
+import hard_tables
 from archive import HERE, unpacked
 from rllib_novelty.analysis.reading.group import Group
 from rllib_novelty.analysis.reading.grouping import find_runs, group_runs
 from rllib_novelty.analysis.tables.formats import as_markdown
 from rllib_novelty.cli.printing import in_millions
 from run_log import read_log
+from scores import shipped_groups
 
 PAGES = (
     HERE.parent / "README.md",
@@ -87,16 +90,16 @@ def sections(root: Path) -> dict[str, str]:
         for group in group_runs(runs)
     )
     in_table_1, sparse = (table["block"].str.startswith(name) for name in ("table-1", "sparse"))
-    hard = robust_tables.shipped_groups(robust_tables.HARD)
+    hard = shipped_groups(hard_tables.HARD)
     return {
-        "aggregate": robust_tables.aggregate(hard),
-        "headline": as_markdown(robust_tables.headline_table(hard)),
-        "hard": as_markdown(robust_tables.methods_table(hard)),
-        "hard-seeds": as_markdown(robust_tables.seeds_table(hard)),
-        "effects": as_markdown(robust_tables.effects_table(blocks)),
-        "parts": as_markdown(robust_tables.parts_table()),
-        "calibration": as_markdown(robust_tables.calibration_table()),
-        "smax": as_markdown(robust_tables.smax_table()),
+        "aggregate": hard_tables.aggregate(hard),
+        "headline": as_markdown(hard_tables.headline_table(hard)),
+        "hard": as_markdown(hard_tables.methods_table(hard)),
+        "hard-seeds": as_markdown(hard_tables.seeds_table(hard)),
+        "effects": as_markdown(effect_tables.effects_table(blocks)),
+        "parts": as_markdown(effect_tables.parts_table()),
+        "calibration": as_markdown(calibration_tables.calibration_table()),
+        "smax": as_markdown(calibration_tables.smax_table()),
         "sparse": as_markdown(table.loc[sparse, ["env", "M steps", "solved", "at M steps, by seed"]]),
         "table-1": as_markdown(_beside_published(table[in_table_1])),
         "differences": as_markdown(_differences()),
@@ -119,4 +122,4 @@ if __name__ == "__main__":
     with unpacked() as blocks:
         for page, text in filled(blocks).items():
             page.write_text(text, encoding="utf-8")
-    robust_tables.draw(robust_tables.shipped_groups(robust_tables.HARD), PICTURES / "hard.png")
+    hard_tables.draw(shipped_groups(hard_tables.HARD), PICTURES / "hard.png")

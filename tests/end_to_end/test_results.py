@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 from archive import SUFFIX, pack, unpack, unpacked
 from cases import DATA, ROOT
+from hard_tables import lead_interval
 from redraw import reports
 from rllib_novelty import read_run
 from rllib_novelty.cli import app
-from robust_tables import lead_interval
 from tables import filled
 
 pytestmark = pytest.mark.slow

@@ -1,0 +1,36 @@
+"""The tables of what an idea adds: each published method, and each part of the robust recipe, against a control."""
+
+import pandas as pd
+
+from rllib_novelty.analysis.reading.grouping import group_runs
+from rllib_novelty.analysis.reading.run import Run
+from rllib_novelty.analysis.tables.digits import in_short
+from scores import by_seed, logged
+
+EFFECTS = {
+    "simhash": "SimHash",
+    "eoi": "EOI, the paper's",
+    "improved-eoi": "EOI, improved",
+    "laies": "LAIES",
+    "maven": "MAVEN",
+    "cds": "CDS",
+}
+
+
+def effects_table(blocks: dict[str, list[Run]]) -> pd.DataFrame:
+    from eoi_authors import STEPS
+
+    rows = []
+    for name, method in EFFECTS.items():
+        if groups := blocks.get(f"effect-{name}") and group_runs(blocks[f"effect-{name}"]):
+            about = {"Method": method, "Task": groups[0].title, "Steps": in_short(groups[0].step)}
+            rows.append(about | {group.label: by_seed(group) for group in groups})
+    about = {"Method": "EOI, improved, by its authors' code", "Task": "Pac-Men", "Steps": in_short(STEPS)}
+    return pd.DataFrame([*rows, about | dict(logged("eoi_authors", "variant")["score"])])
+
+
+def parts_table() -> pd.DataFrame:
+    from parts import CONTROLS, TASKS
+
+    table = logged("parts", "control", "task")["score"].unstack().reindex(index=list(CONTROLS), columns=list(TASKS))
+    return table.fillna("").rename_axis(index="With", columns=None).reset_index()
