@@ -6,6 +6,7 @@ import pytest
 
 from cases import whole_run
 from rllib_novelty import InputError, dry_run, report
+from rllib_novelty.analysis.figures.sheets import looks_of
 from rllib_novelty.analysis.reading.grouping import find_runs, group_runs
 from rllib_novelty.analysis.reading.shipped import FOLDER, shipped_runs, with_shipped
 from rllib_novelty.config.identity import identity_of
@@ -50,6 +51,11 @@ def test_a_users_method_stands_beside_them_at_its_own_step(shipped, tmp_path):
     robust = [run.until(1e6).final("return_mean") for run in theirs if run.variant == "Robust"]
     assert results["final return"]["Robust (shipped)"] == pytest.approx(np.mean(robust), rel=1e-4)
     assert theirs[0].code[0].git_commit[:7] in (page.parent / "tables/overview.md").read_text()
+
+
+def test_they_and_three_methods_of_a_users_each_have_a_colour_of_their_own(shipped):
+    looks = looks_of(["hybrid", "mine", "my other", *(run.variant for run in shipped)])
+    assert len({look.color for look in looks.values()}) == len(looks) == 16
 
 
 @pytest.mark.parametrize(

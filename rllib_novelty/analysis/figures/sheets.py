@@ -15,7 +15,9 @@ from matplotlib.ticker import FuncFormatter
 from rllib_novelty.analysis.tables.digits import in_short
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Dashes and markers do the same in grey.
-PALETTE = "#d55e00", "#0072b2", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f"
+OKABE_ITO = "#d55e00", "#0072b2", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f"
+# Then some of Paul Tol's muted colours, so that a user's methods and the thirteen shipped ones each have their own.
+PALETTE = *OKABE_ITO, "#332288", "#999933", "#882255", "#44aa99", "#aa4499", "#117733", "#ddcc77", "#cc6677"
 DASHES: tuple[Any, ...] = "-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)), (0, (2.5, 2.5))
 MARKERS = "o", "s", "^", "D", "v", "P", "X"
 SCHEME_PLACES = {"hybrid": 0, "lifelong": 1, "episodic": 2, "additive": 4, "none": 7}  # alike in every report
