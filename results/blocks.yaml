@@ -53,3 +53,7 @@ effect-improved-eoi: results/effects/improved-eoi.yaml
 effect-laies: results/effects/laies.yaml
 effect-maven: results/effects/maven.yaml
 effect-cds: results/effects/cds.yaml
+# Three standard baselines on a task with published curves.
+calibration-mappo: results/calibration.yaml --variant MAPPO --grid seed=0,1,2
+calibration-qmix: results/calibration.yaml --variant QMIX --grid seed=0
+calibration-qplex: results/calibration.yaml --variant QPLEX --grid seed=0
