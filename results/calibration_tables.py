@@ -1,7 +1,12 @@
 """The tables that set our standard baselines beside other people's code, and beside published scores."""
 
+from typing import Any
+
 import pandas as pd
 
+from rllib_novelty.analysis.reading.group import Group
+from rllib_novelty.analysis.reading.grouping import group_runs
+from rllib_novelty.analysis.reading.run import Run
 from rllib_novelty.analysis.tables.digits import in_short
 from scores import logged, shipped_groups, shown
 
@@ -16,6 +21,8 @@ PUBLISHED_ON_SMAX = {
     "smacv2_5_units": {"IPPO": 0.63, "MAPPO": 0.82, "source": "JaxMARL"},
     "smacv2_10_units": {"IPPO": 0.34, "MAPPO": 0.77, "source": "JaxMARL"},
 }
+# Returns on 2s-8x8-3p-2f-coop after 10M steps, read off images/multiple_plot.jpg in its repository.
+PUBLISHED_ON_FORAGING = {"MAPPO": 0.59, "QMIX": 0.90, "QPLEX": 0.62, "source": "PyMARLzoo+"}
 
 
 def calibration_table() -> pd.DataFrame:
@@ -31,14 +38,22 @@ def calibration_table() -> pd.DataFrame:
     )
 
 
-def smax_table() -> pd.DataFrame:
+def _beside(group: Group, column: str, published: dict[str, Any]) -> dict[str, str]:
+    return {
+        "Task": group.title,
+        "Method": group.label,
+        "Ours": ", ".join(map(shown, group.scores(column))),
+        "Published": shown(published[group.label]),
+        "By": published["source"],
+    }
+
+
+def published_table(blocks: dict[str, list[Run]]) -> pd.DataFrame:
+    foraging = [
+        group for name, runs in blocks.items() if name.startswith("calibration") for group in group_runs(runs)
+    ]
+    battles = shipped_groups(PUBLISHED_ON_SMAX)
     return pd.DataFrame(
-        {
-            "Scenario": group.title,
-            "Method": group.label,
-            "Ours": ", ".join(map(shown, group.scores("success_rate"))),
-            "Published": shown(PUBLISHED_ON_SMAX[group.title][group.label]),
-            "By": PUBLISHED_ON_SMAX[group.title]["source"],
-        }
-        for group in shipped_groups(PUBLISHED_ON_SMAX)
+        [_beside(group, "success_rate", PUBLISHED_ON_SMAX[group.title]) for group in battles]
+        + [_beside(group, "return_mean", PUBLISHED_ON_FORAGING) for group in foraging]
     )

@@ -86,7 +86,7 @@ def sections(root: Path) -> dict[str, str]:
     table = pd.DataFrame(
         {"block": block} | _row(group)
         for block, runs in blocks.items()
-        if not block.startswith("effect")
+        if not block.startswith(("effect", "calibration"))
         for group in group_runs(runs)
     )
     in_table_1, sparse = (table["block"].str.startswith(name) for name in ("table-1", "sparse"))
@@ -99,7 +99,7 @@ def sections(root: Path) -> dict[str, str]:
         "effects": as_markdown(effect_tables.effects_table(blocks)),
         "parts": as_markdown(effect_tables.parts_table()),
         "calibration": as_markdown(calibration_tables.calibration_table()),
-        "smax": as_markdown(calibration_tables.smax_table()),
+        "published": as_markdown(calibration_tables.published_table(blocks)),
         "sparse": as_markdown(table.loc[sparse, ["env", "M steps", "solved", "at M steps, by seed"]]),
         "table-1": as_markdown(_beside_published(table[in_table_1])),
         "differences": as_markdown(_differences()),
