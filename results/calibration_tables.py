@@ -8,7 +8,7 @@ from rllib_novelty.analysis.reading.group import Group
 from rllib_novelty.analysis.reading.grouping import group_runs
 from rllib_novelty.analysis.reading.run import Run
 from rllib_novelty.analysis.tables.digits import in_short
-from scores import logged, shipped_groups, shown
+from scores import listed, logged, shipped_groups, shown
 
 # Win rates after 10M steps. Mava's are read off the figures in its docs, and JaxMARL's are from its paper.
 PUBLISHED_ON_SMAX = {
@@ -42,7 +42,7 @@ def _beside(group: Group, column: str, published: dict[str, Any]) -> dict[str, s
     return {
         "Task": group.title,
         "Method": group.label,
-        "Ours": ", ".join(map(shown, group.scores(column))),
+        "Ours": listed(group.scores(column)),
         "Published": shown(published[group.label]),
         "By": published["source"],
     }

@@ -1,6 +1,6 @@
 """The scores that the tables show, from the shipped runs and from the scripts' logs, and how a cell writes them."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import cache
 
 import numpy as np
@@ -11,10 +11,15 @@ from rllib_novelty.analysis.reading.group import Group, methods_by_task
 from rllib_novelty.analysis.reading.grouping import group_runs
 from rllib_novelty.analysis.reading.run import Run
 from rllib_novelty.analysis.reading.shipped import shipped_runs
+from run_log import read_log
 
 
 def shown(score: float) -> str:
     return f"{score:.2f}" if abs(score) < 2 else f"{score:.1f}" if abs(score) < 100 else f"{score:,.0f}"
+
+
+def listed(scores: Iterable[float]) -> str:
+    return ", ".join(map(shown, scores))
 
 
 def final_scores(group: Group) -> np.ndarray:
@@ -24,7 +29,7 @@ def final_scores(group: Group) -> np.ndarray:
 
 
 def by_seed(group: Group) -> str:
-    return ", ".join(map(shown, final_scores(group)))
+    return listed(final_scores(group))
 
 
 @cache
@@ -39,5 +44,5 @@ def shipped_groups(tasks: Container[str]) -> list[Group]:
 
 def logged(name: str, *keys: str) -> pd.DataFrame:
     """A script's log, with one row for each value of `keys`. A cell lists its seeds' scores."""
-    runs = pd.read_json(HERE / f"{name}.jsonl", lines=True, precise_float=True).sort_values("seed")
-    return runs.groupby(list(keys)).agg(lambda scores: ", ".join(map(shown, scores)))
+    runs = pd.DataFrame(read_log(HERE / f"{name}.jsonl")).sort_values("seed")
+    return runs.groupby(list(keys)).agg(listed)
