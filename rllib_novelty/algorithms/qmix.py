@@ -24,7 +24,7 @@ from rllib_novelty.data.episodes import Episodes
 from rllib_novelty.data.minibatch import Minibatch
 from rllib_novelty.data.replay_buffer import Episode, ReplayBuffer
 from rllib_novelty.data.steps import Losses, State
-from rllib_novelty.models.adam import Adam
+from rllib_novelty.models.adam import Adam, RmsProp
 from rllib_novelty.models.masks import masked_logits
 from rllib_novelty.names import BUFFERS
 from rllib_novelty.seeding import Stream, generator
@@ -32,6 +32,7 @@ from rllib_novelty.seeding import Stream, generator
 # One pass takes at most so many steps of single agents, and so many stored numbers, unless one episode has more.
 PASS_STEPS, PASS_STEPS_ON_A_GPU, PASS_NUMBERS = 8192, 262_144, 20_000_000
 LEAST_VARIANCE = 1e-9  # of the rewards, as a share of their mean square. With less, they have all been equal
+OPTIMISERS = {"adam": (Adam, 1e-8), "rmsprop": (RmsProp, 1e-5)}  # with the epsilons of PyMARL2 and PyMARL
 
 
 class ReplayLearner(QLearner):
@@ -41,7 +42,8 @@ class ReplayLearner(QLearner):
         super().__init__(config, env)
         # As in PyMARL, one optimiser has the agents and the mixer, and clips their gradient as a whole.
         trained = nn.ModuleList(self.modules[name] for name in (*self.agents_of, MIXER) if name in self.modules)
-        self.optimizers = {"team": Adam(trained.parameters(), 0.0, max_norm=self._keys.grad_clip)}
+        optimiser, epsilon = OPTIMISERS[self._keys.optimiser]
+        self.optimizers = {"team": optimiser(trained.parameters(), 0.0, epsilon, self._keys.grad_clip)}
         self.target_modules = copy.deepcopy(self.modules).eval()
         self._buffer_name = BUFFERS.get(self._keys.buffer, self._keys.buffer)
         with user_code.blamed(self._buffer_name):

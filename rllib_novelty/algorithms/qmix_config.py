@@ -24,7 +24,10 @@ class Replay(QLearning):
     in_rllibs_words = {"lambda_": "trace"}
 
     mixer: Mixer = "qmix"  #: `none`, `vdn`, `qmix`, `qplex` or `file.py:Class`.
-    lr: PositiveSchedule = 1e-3  #: Adam's learning rate, or a schedule.
+    #: `adam` or `rmsprop`. The second is the default for the mixer `qplex`, which
+    #: [diverges under Adam](../methods/learners.md#qmix-with-replay).
+    optimiser: Annotated[str, one_of(("adam", "rmsprop"))] = "adam"
+    lr: PositiveSchedule = 1e-3  #: The optimiser's learning rate, or a schedule.
     trace: Real = Field(0.6, ge=0, le=1)  #: The lambda of Q(lambda), which PyMARL2 calls `td_lambda`.
     epsilon: NotNegativeSchedule = [[0.0, 1.0], [1e5, 0.05]]  #: The chance of a random action, or a schedule.
     #: How episodes are drawn: `uniform`, `prioritised` or

@@ -172,6 +172,8 @@ def defaults_for(family: Family, env: Description, settings: Mapping[str, Any]) 
     if env.is_vector and BATCH_KEYS[0] not in family.robust_defaults:
         defaults |= VECTOR
     defaults |= _of_the_method({**defaults, **settings, "recipe": recipe}, env)
+    if _name(settings.get("replay.mixer", defaults.get("replay.mixer"))) == "qplex":
+        defaults["replay.optimiser"] = "rmsprop"
     if AS_PUBLISHED.get(recipe, {}).get("ppo.critic") and (family.state_is_ours or not env.state_size):
         defaults["ppo.critic"] = "central"
     if len(env.scale) > LARGE_OBSERVATION:

@@ -14,7 +14,7 @@ from rllib_novelty.fast.blocks import BLOCK, VaryingBlocks
 from rllib_novelty.fast.drawing import draw
 from rllib_novelty.fast.mlp import CompiledMlp, forward
 from rllib_novelty.fast.table import TableActing
-from rllib_novelty.models.adam import Adam
+from rllib_novelty.models.adam import Adam, RmsProp
 from rllib_novelty.models.distributions import Categorical
 from rllib_novelty.models.inputs import Encoding
 from rllib_novelty.models.mlp import Mlp
@@ -171,11 +171,12 @@ def test_actions_are_drawn_in_proportion():
 
 
 @pytest.mark.parametrize("switched_off", ["nothing", "adam"])
-def test_adam_equals_torchs_with_clipping(switched_off):
+@pytest.mark.parametrize(("kind", "torchs"), [(Adam, torch.optim.Adam), (RmsProp, torch.optim.RMSprop)])
+def test_an_optimiser_equals_torchs_with_clipping(kind, torchs, switched_off):
     torch.manual_seed(0)
     ours = [torch.randn(3, 4, requires_grad=True), torch.randn(5, requires_grad=True)]
     theirs = [weights.detach().clone().requires_grad_() for weights in ours]
-    fast, plain = Adam(ours, 0.01, 1e-5, max_norm=2), torch.optim.Adam(theirs, 0.01, eps=1e-5)
+    fast, plain = kind(ours, 0.01, 1e-5, max_norm=2), torchs(theirs, 0.01, eps=1e-5)
     for scale in [10, 0.1, 1e-5, 3] * 5:
         for one, other in zip(ours, theirs, strict=True):
             one.grad = scale * torch.randn_like(one)
