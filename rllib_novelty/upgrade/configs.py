@@ -26,7 +26,6 @@ BEFORE_FORMAT_5: dict[str, list[Any]] = {
     "novelty.least_weight": [0.05],
     "ppo.sum_gradients": [True],
     "ppo.optimiser": ["adam"],
-    "replay.optimiser": ["adam"],
     "ppo.epochs": [2, 4, 6],
     "ppo.entropy_floor": [0.6],
     "ppo.gae_lambda": [0.97],

@@ -45,6 +45,20 @@ def test_an_agents_importance_depends_on_its_teammates_action():
     assert one != other and min(one, other) > 0
 
 
+@pytest.mark.slow
+def test_a_lone_reward_makes_it_diverge_under_adam_and_not_under_its_own_optimiser(build):
+    """The learning rate is 20 times the recipe's, so that a thousand updates show it."""
+    keys = {"env": f"{team_code.__file__}:PaysOnce", "recipe": "qplex", "scheme": "none", "steps": 4000}
+    keys |= {"replay.lr": 0.01, "replay.epsilon": 0.05, "ppo.num_envs": 16, "ppo.rollout_length": 20}
+
+    def diverges(seed, settings):
+        algorithm = build(**keys | settings, seed=seed)
+        return any(algorithm.train()["figures"]["agent_0/grad_norm"] > 100 for _ in range(13))
+
+    assert not any(diverges(seed, {}) for seed in range(3))
+    assert any(diverges(seed, {"replay.optimiser": "adam"}) for seed in range(3))
+
+
 def test_episodes_are_drawn_by_their_errors_and_weighed_against_that():
     buffer = PrioritisedBuffer({})
     for steps in range(3):

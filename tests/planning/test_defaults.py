@@ -122,6 +122,21 @@ def test_a_standard_learner_is_one_word_and_has_none_of_our_ways_to_explore(reci
     assert not any(settings[f"ppo.{key}"] for key in ("kept_wins", "shared_draws", "scouts", "entropy_floor"))
 
 
+@pytest.mark.parametrize(
+    ("settings", "optimiser"),
+    [
+        ({"recipe": "qplex"}, "rmsprop"),
+        ({"recipe": "cds"}, "rmsprop"),
+        ({"learner": "replay", "replay.mixer": "qplex"}, "rmsprop"),
+        ({"recipe": "cds", "replay.mixer": "qmix"}, "adam"),
+        ({"recipe": "qmix"}, "adam"),
+    ],
+)
+def test_qplex_has_rmsprop_however_it_is_chosen(settings, optimiser):
+    (trial,) = dry_run({"env": "smax/3m"} | settings)
+    assert trial.config.replay.optimiser == optimiser
+
+
 def test_a_name_is_suggested_only_if_it_is_close():
     with pytest.raises(InputError, match=r"unknown name 'coma'\. Choose from paper, robust, ippo"):
         dry_run({"env": "grid/pass", "recipe": "coma"})

@@ -120,3 +120,22 @@ class TwoStep(VectorEnv):
 
     def state(self):
         return np.eye(3)[self.stage]
+
+
+class PaysOnce(VectorEnv):
+    """Three agents see noise, in episodes of four steps. The only reward is at the first column's 100th step."""
+
+    metadata = {"autoreset_mode": AutoresetMode.DISABLED}
+    single_observation_space, single_action_space = Tuple([Discrete(20)] * 3), Tuple([Discrete(6)] * 3)
+
+    def __init__(self, num_envs):
+        self.num_envs, self.steps, self.rng = num_envs, 0, np.random.default_rng(0)
+
+    def reset(self, *, seed=None, options=None):
+        return tuple(self.rng.integers(20, size=(3, self.num_envs))), {}
+
+    def step(self, actions):
+        self.steps += 1
+        rewards, ended = np.zeros(self.num_envs), np.full(self.num_envs, self.steps % 4 == 0)
+        rewards[0] = self.steps == 100
+        return self.reset()[0], rewards, ended, np.zeros_like(ended), {}
