@@ -53,6 +53,7 @@ effect-improved-eoi: results/effects/improved-eoi.yaml
 effect-laies: results/effects/laies.yaml
 effect-maven: results/effects/maven.yaml
 effect-cds: results/effects/cds.yaml
+effect-cds-adam: results/effects/cds.yaml --set replay.optimiser=adam
 # Three standard baselines on a task with published curves.
 calibration-mappo: results/calibration.yaml --variant MAPPO --grid seed=0,1,2
 calibration-qmix: results/calibration.yaml --variant QMIX --grid seed=0

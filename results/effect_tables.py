@@ -14,6 +14,7 @@ EFFECTS = {
     "laies": "LAIES",
     "maven": "MAVEN",
     "cds": "CDS",
+    "cds-adam": "CDS, with Adam",
 }
 
 
