@@ -16,18 +16,20 @@ EFFECTS = {
     "cds": "CDS",
     "cds-adam": "CDS, with Adam",
 }
+AUTHORS = {"cds": "CDS, by its authors' code", "eoi": "EOI, improved, by its authors' code"}
 
 
 def effects_table(blocks: dict[str, list[Run]]) -> pd.DataFrame:
-    from eoi_authors import STEPS
+    from authors import STEPS
 
     rows = []
     for name, method in EFFECTS.items():
         if groups := blocks.get(f"effect-{name}") and group_runs(blocks[f"effect-{name}"]):
             about = {"Method": method, "Task": groups[0].title, "Steps": in_short(groups[0].step)}
             rows.append(about | {group.label: by_seed(group) for group in groups})
-    about = {"Method": "EOI, improved, by its authors' code", "Task": "Pac-Men", "Steps": in_short(STEPS)}
-    return pd.DataFrame([*rows, about | dict(logged("eoi_authors", "variant")["score"])])
+    for name, scores in logged("authors", "method", "variant")["score"].unstack().iterrows():
+        rows.append({"Method": AUTHORS[name], "Task": "Pac-Men", "Steps": in_short(STEPS)} | dict(scores))
+    return pd.DataFrame(rows)
 
 
 def parts_table() -> pd.DataFrame:

@@ -1,10 +1,10 @@
-"""Trains the authors' own code of the improved EOI on our Pac-Men, with and without the method.
+"""Trains the authors' own code of a method on our Pac-Men, with and without the method.
 
-    python results/eoi_authors.py SOURCE [--seed N]...
+    python results/authors.py METHOD SOURCE [--seed N]...
 
-SOURCE is the folder with `run.py` in a checkout of jiechuanjiang/eoi_pymarl. Its learner is PyMARL's QMIX, with the
-settings of that repository's README. The score is the finished policies' mean return. Each run is appended to
-eoi_authors.jsonl, and those that are there are skipped.
+SOURCE is the folder with `run.py`: `eoi_pymarl/src` in a checkout of jiechuanjiang/eoi_pymarl for `eoi`, and
+`CDS_GRF` in one of lich14/CDS for `cds`. Both build on PyMARL, and keep their repositories' settings. The score is
+the finished policies' mean return. Each run is appended to authors.jsonl, and those that are there are skipped.
 """
 
 import argparse
@@ -12,7 +12,9 @@ import contextlib
 import importlib
 import itertools
 import logging
+import random
 import sys
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -25,15 +27,22 @@ from ruamel.yaml import YAML
 from effect_tasks import PacMen
 from run_log import add_to_log, read_log
 
-LOG = Path(__file__).with_name("eoi_authors.jsonl")
+LOG = Path(__file__).with_name("authors.jsonl")
 SEEDS, STEPS, EPISODES = (0, 1, 2, 3, 4), 150_000, 100
-VARIANTS = {"With": {"explore_ratio": 0.2}, "Without": {"episode_ratio": 0}}
+CONFIGS = {
+    "eoi": ("default", "algs/eoi"),
+    "cds": ("default", "envs/academy_counterattack_hard", "algs/CDS_QPLEX"),
+}
+VARIANTS = {
+    "eoi": {"With": {"explore_ratio": 0.2}, "Without": {"episode_ratio": 0}},
+    "cds": {"With": {}, "Without": {"beta": 0, "predict_epoch": 0}},  # no key leaves out the private heads
+}
 
 
 class PymarlPacMen:
     """One copy of the task, behind PyMARL's interface. The state is all the agents' observations."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, env_name: str) -> None:
         self.env = PacMen(1)
         self.episode_limit, (self.observations, _) = self.env.max_steps, self.env.reset(seed=seed)
 
@@ -55,32 +64,37 @@ class PymarlPacMen:
 
     def get_env_info(self) -> dict[str, int]:
         (agents, actions), size = self.get_avail_actions().shape, len(self.get_obs()[0])
-        sizes = {"obs_shape": size, "state_shape": agents * size}
+        sizes = {"obs_shape": size, "unit_dim": size, "state_shape": agents * size}
         return sizes | {"n_agents": agents, "n_actions": actions, "episode_limit": self.episode_limit}
 
     def close(self) -> None:
         self.env.close()
 
 
-def train(source: Path, variant: str, seed: int) -> float:
+def train(method: str, source: Path, variant: str, seed: int) -> float:
     """Their code tests after its first episode, and then whenever an interval has passed."""
-    keys: dict[str, Any] = YAML().load(source / "config/default.yaml") | YAML().load(
-        source / "config/algs/eoi.yaml"
-    )
-    keys |= {"env": "pac-men", "env_args": {"seed": seed}, "use_cuda": False, "device": "cpu"}
+    keys: dict[str, Any] = {}
+    for name in CONFIGS[method]:
+        keys |= YAML().load(source / "config" / f"{name}.yaml")
+    keys |= VARIANTS[method][variant]
+    keys |= {"env": "pac-men", "env_args": {"seed": seed, "env_name": "pac-men"}, "seed": seed}
+    keys |= {"use_cuda": False, "device": "cpu", "GPU": "cpu", "save_model": False}
     keys |= {"t_max": STEPS, "test_interval": STEPS - PacMen(1).max_steps, "test_nepisode": EPISODES}
-    np.random.seed(seed)  # noqa: NPY002
-    torch.manual_seed(seed)
+    for set_seed in (random.seed, np.random.seed, torch.manual_seed):
+        set_seed(seed)
     run, logger = importlib.import_module("run"), importlib.import_module("utils.logging").Logger(logging.root)
-    # Without the method nothing reads its networks, whose training would take most of the time.
-    with mock.patch.object(run, "EOI_Trainer_Wrapper") if variant == "Without" else contextlib.nullcontext():
-        run.run_sequential(SimpleNamespace(**keys | VARIANTS[variant]), logger)
+    # Without EOI nothing reads its networks, whose training would take most of the time.
+    unread = (method, variant) == ("eoi", "Without")
+    skipped = mock.patch.object(run, "EOI_Trainer_Wrapper") if unread else contextlib.nullcontext()
+    with skipped, tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        run.run_sequential(SimpleNamespace(**keys), logger)
     _, (_, final) = logger.stats["test_return_mean"]
     return float(final)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("method", choices=CONFIGS)
     parser.add_argument("source", type=lambda path: Path(path).resolve())
     parser.add_argument("--seed", action="append", type=int)
     asked = parser.parse_args()
@@ -90,8 +104,8 @@ if __name__ == "__main__":
     torch.nn.Module.cuda = torch.Tensor.cuda = lambda self: self  # their code takes a GPU for granted
     torch.set_num_threads(1)
 
-    done = {(row["variant"], row["seed"]) for row in read_log(LOG)}
-    for seed, variant in itertools.product(asked.seed or SEEDS, VARIANTS):
+    done = {(row["variant"], row["seed"]) for row in read_log(LOG) if row["method"] == asked.method}
+    for seed, variant in itertools.product(asked.seed or SEEDS, VARIANTS[asked.method]):
         if (variant, seed) not in done:
-            score = round(train(asked.source, variant, seed), 3)
-            add_to_log(LOG, {"variant": variant, "seed": seed, "score": score})
+            score = round(train(asked.method, asked.source, variant, seed), 3)
+            add_to_log(LOG, {"method": asked.method, "variant": variant, "seed": seed, "score": score})
