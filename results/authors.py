@@ -12,7 +12,6 @@ import contextlib
 import importlib
 import itertools
 import logging
-import random
 import sys
 import tempfile
 from pathlib import Path
@@ -25,6 +24,7 @@ import torch
 from ruamel.yaml import YAML
 
 from effect_tasks import PacMen
+from novelty_envs.global_seeds import seeded_globals
 from run_log import add_to_log, read_log
 
 LOG = Path(__file__).with_name("authors.jsonl")
@@ -80,13 +80,11 @@ def train(method: str, source: Path, variant: str, seed: int) -> float:
     keys |= {"env": "pac-men", "env_args": {"seed": seed, "env_name": "pac-men"}, "seed": seed}
     keys |= {"use_cuda": False, "device": "cpu", "GPU": "cpu", "save_model": False}
     keys |= {"t_max": STEPS, "test_interval": STEPS - PacMen(1).max_steps, "test_nepisode": EPISODES}
-    for set_seed in (random.seed, np.random.seed, torch.manual_seed):
-        set_seed(seed)
     run, logger = importlib.import_module("run"), importlib.import_module("utils.logging").Logger(logging.root)
     # Without EOI nothing reads its networks, whose training would take most of the time.
     unread = (method, variant) == ("eoi", "Without")
     skipped = mock.patch.object(run, "EOI_Trainer_Wrapper") if unread else contextlib.nullcontext()
-    with skipped, tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+    with seeded_globals(seed), skipped, tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         run.run_sequential(SimpleNamespace(**keys), logger)
     _, (_, final) = logger.stats["test_return_mean"]
     return float(final)
