@@ -149,12 +149,12 @@ def test_the_two_step_game_has_its_known_values(replay, mixer, first_step, secon
     VDN holds the sum that lies nearest to them, and so prefers the 7.
     """
     keys = {
-        "replay": {"mixer": mixer, "epsilon": 1, "trace": 0, "lr": [[0, 0.02], [6000, 0.001]]},
+        "replay": {"mixer": mixer, "epsilon": 1, "trace": 0, "lr": [[0, 0.005], [6000, 0.001]]},
         "ppo.num_envs": 16,
     }
     keys |= {"replay.batch_episodes": 96, "replay.episodes_per_update": 10, "replay.target_every": 100}
     algorithm = replay(env=f"{team_code.__file__}:TwoStep", scheme="none", **keys)
-    figures(algorithm, 16)
+    figures(algorithm, 24)
     learner = algorithm.learner
     (part,) = learner._passes(*learner._sample(np.random.default_rng(0)))
     first, second, _ = learner._mixed(learner.modules, learner._evaluate(part), part.actions)[0][0].detach().numpy()
