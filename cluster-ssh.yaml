@@ -5,7 +5,7 @@
 #   ray submit cluster-ssh.yaml examples/submit.py
 #   ray down cluster-ssh.yaml
 #
-# Each machine needs rsync and the same Python, 3.11 to 3.13. docs/guides/cluster.md says what is changed on them.
+# Each machine needs rsync and the same release of Python 3.14. docs/guides/cluster.md says what is changed on them.
 cluster_name: rllib-novelty
 
 provider:
@@ -21,12 +21,13 @@ file_mounts:
   ~/rllib-novelty/wheels: ./dist
 
 setup_commands:
-  - test -d ~/rllib-novelty/venv || python3 -m venv ~/rllib-novelty/venv
+  - test -d ~/rllib-novelty/venv/lib/python3.14 || python3.14 -m venv --clear ~/rllib-novelty/venv
   # Ray runs `ray` and `python` in a shell that has read this file.
   - grep -qs rllib-novelty/venv ~/.bashrc || echo 'export PATH=~/rllib-novelty/venv/bin:$PATH' >> ~/.bashrc
   # For machines with a GPU, leave the index out.
-  - python -m pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
+  - python -m pip install torch==2.16.0 --index-url https://download.pytorch.org/whl/cpu
   - python -m pip install "$(ls -t ~/rllib-novelty/wheels/*.whl | head -n 1)[cluster,overcooked]"
+  - python -m pip install --no-deps overcooked-ai==1.1.0
   # A rebuilt wheel has the same version, and pip would keep the old one.
   - python -m pip install --force-reinstall --no-deps "$(ls -t ~/rllib-novelty/wheels/*.whl | head -n 1)"
 

@@ -16,7 +16,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: rayproject/ray:2.61.0-py311-cpu
+  image: rayproject/ray:2.61.0-py314-cpu
   container_name: ray
 
 head_node_type: head
@@ -49,15 +49,16 @@ available_node_types:
     max_workers: 2
     resources: {CPU: 4, GPU: 1}
     docker:
-      worker_image: rayproject/ray:2.61.0-py311-gpu
+      worker_image: rayproject/ray:2.61.0-py314-gpu
     node_config:
       InstanceType: g5.xlarge
       ImageId: *image
       BlockDeviceMappings: *disk
     # These take the place of setup_commands below.
     worker_setup_commands:
-      - pip install torch==2.13.0
+      - pip install torch==2.16.0
       - &install pip install "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)[cluster,overcooked]"
+      - &overcooked pip install --no-deps overcooked-ai==1.1.0
       # A rebuilt wheel has the same version, and pip would keep the old one.
       - &renew pip install --force-reinstall --no-deps "$(ls -t /home/ray/wheels/rllib_novelty-*.whl | head -n 1)"
 
@@ -65,13 +66,14 @@ file_mounts:
   /home/ray/wheels: ./dist
 
 setup_commands:
-  - pip install torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
+  - pip install torch==2.16.0 --index-url https://download.pytorch.org/whl/cpu
   - *install
+  - *overcooked
   - *renew
   # Optional, for smac/. Install StarCraft II and smacv2's maps (docs/reference/environments.md), add
   # `/home/ray/StarCraftII: ~/StarCraftII` to file_mounts, and take the # off these lines.
-  # - pip install pysc2==4.0.0
-  # - pip install --no-deps git+https://github.com/oxwhirl/smacv2.git@577ab5a2cff2391f8df582da5731ea9cd6adf3c6
+  # - pip install portpicker pygame-ce s2clientprotocol websocket-client
+  # - pip install --no-deps pysc2==4.0.0 git+https://github.com/oxwhirl/smacv2.git@577ab5a2cff2391f8df582da5731ea9cd6adf3c6
   # - echo 'export PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION=python SC2PATH=~/StarCraftII' >> ~/.bashrc
 
 head_start_ray_commands:

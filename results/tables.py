@@ -60,7 +60,9 @@ def _row(group: Group) -> dict[str, str]:
 
 def _beside_published(ours: pd.DataFrame) -> pd.DataFrame:
     published = pd.read_csv(HERE / "published-table.csv")
-    published["published"] = list(map(_with_error, published.pop("mean_return"), published.pop("spread")))
+    published["published"] = list(
+        map(_with_error, published.pop("mean_return"), published.pop("spread"), strict=True)
+    )
     return published.merge(ours.drop(columns=["block", "with"]), on=CELL)
 
 

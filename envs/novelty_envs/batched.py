@@ -107,7 +107,7 @@ class Description:
     def novelty_columns(self) -> slice:
         return slice(-self.view_size, None) if self.view_size else slice(len(self.scale))
 
-    def as_its_state(self) -> "Description":
+    def as_its_state(self) -> Description:
         """As if the global state were the observation. A user's may be of any size."""
         ones = np.ones(self.state_size, np.float32)
         unbounded = () if self.has_tight_bounds else tuple(range(self.state_size))

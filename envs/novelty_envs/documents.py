@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML
@@ -39,7 +39,7 @@ def nearest(name: object, valid: Iterable[str]) -> str | None:
         return whole, re.split(r"[./:]", whole)[-1]
 
     def likenesses(other: str) -> tuple[float, float]:
-        whole, last_part = map(_likeness, spellings(str(name)), spellings(other))
+        whole, last_part = map(_likeness, spellings(str(name)), spellings(other), strict=True)
         return max(whole, last_part), whole
 
     close = {other: best + 0.2 * whole for other in valid for best, whole in [likenesses(other)] if best >= CLOSE}
@@ -85,10 +85,7 @@ class Document(BaseModel):
                 vars(self)[key] = field.get_default(call_default_factory=True)
 
 
-D = TypeVar("D", bound=Document)
-
-
-def validate(model: type[D], data: Any) -> D:
+def validate[D: Document](model: type[D], data: Any) -> D:
     try:
         return model.model_validate(data)
     except ValidationError as error:

@@ -41,10 +41,10 @@ class Request(NamedTuple):
             raise InputError(f"env_config.backend should be 'compiled' or 'package', got {backend!r}")
         return backend == "package" or self.adapter not in (None, Adapter())
 
-    def without(self, *keys: str) -> "Request":
+    def without(self, *keys: str) -> Request:
         return self._replace(env_config={key: value for key, value in self.env_config.items() if key not in keys})
 
-    def for_the_copy(self) -> "Request":
+    def for_the_copy(self) -> Request:
         return self.without("backend", "render_mode")._replace(adapter=None)
 
     def task(self, kind: type[Document], definition: Mapping[str, Any]) -> Any:

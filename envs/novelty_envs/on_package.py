@@ -24,7 +24,7 @@ Compiled = Foraging | Warehouse | Particles
 class _UnscaledRows(Rows):
     """The copy's description scales the observations, so only what novelty sees is scaled here."""
 
-    def __init__(self, task: "OnPackage") -> None:
+    def __init__(self, task: OnPackage) -> None:
         agents = [
             agent.model_copy(update={"scale": [1.0] * len(agent.scale), "shift": [0.0] * len(agent.scale)})
             for agent in task.agents

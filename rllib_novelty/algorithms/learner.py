@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -35,7 +35,6 @@ from rllib_novelty.models.mlp import InputStatistics
 from rllib_novelty.seeding import Stream, generator, trial_globals
 
 ADAM_EPSILON = 1e-5
-Network = TypeVar("Network", bound=nn.Module)
 
 
 class Learner(ABC):
@@ -106,7 +105,7 @@ class Learner(ABC):
 
     # What it calls.
 
-    def add_network(self, name: str, network: Network, lr: float | None = None) -> Network:
+    def add_network[Network: nn.Module](self, name: str, network: Network, lr: float | None = None) -> Network:
         """Returns the network, which is now saved, and trained by Adam on whatever gradient the loss gives it.
 
         Without `lr` it has the learner's own learning rate.

@@ -15,7 +15,7 @@ from torch import nn
 from novelty_envs import user_code
 from novelty_envs.batched import Description
 from novelty_envs.documents import InputError
-from rllib_novelty.algorithms.learner import Network, load_weights, weights_of
+from rllib_novelty.algorithms.learner import load_weights, weights_of
 from rllib_novelty.algorithms.q_learning import MIXER, QLearner, q_lambda
 from rllib_novelty.config.schedules import value_at
 from rllib_novelty.config.schema import TrialConfig
@@ -54,7 +54,7 @@ class ReplayLearner(QLearner):
         self._episodes_seen = self._updates = 0
         self._reward_sums = np.zeros(3)  # the count of the team's rewards, their sum, and that of their squares
 
-    def add_target(self, network: Network) -> Network:
+    def add_target[Network: nn.Module](self, network: Network) -> Network:
         """A copy of a network from `add_network`. It is saved, and follows it as the other target networks do."""
         names = [name for name, module in self.modules.items() if module is network]
         if not names:

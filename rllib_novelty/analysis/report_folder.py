@@ -25,7 +25,7 @@ def _read_manifest(out: Path) -> Manifest:
         return {(name, _digest((out / name).read_bytes())) for name in files_named_by(out / PAGE)}
     try:
         return {(name, digest) for name, digest in json.loads((out / MANIFEST).read_bytes())}
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"{out / MANIFEST} is damaged. Give another --out") from None
 
 

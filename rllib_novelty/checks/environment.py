@@ -50,7 +50,7 @@ def play_at_random(env: BatchedEnv, facts: Description, length: int) -> Play:
 
 
 def _is_same(one: Play, other: Play) -> bool:
-    return all(map(np.array_equal, one, other))
+    return all(map(np.array_equal, one, other, strict=True))
 
 
 def _replayed(task: Task, facts: Description, global_seed: int) -> list[Play]:

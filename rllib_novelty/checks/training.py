@@ -66,4 +66,4 @@ def _outcome(algorithm: Any) -> list[np.ndarray]:
 
 
 def _are_equal(one: list[np.ndarray], other: list[np.ndarray]) -> bool:
-    return all(map(np.array_equal, one, other))
+    return all(map(np.array_equal, one, other, strict=True))

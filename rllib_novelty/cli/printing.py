@@ -89,7 +89,7 @@ def in_millions(solved_at: list[int | None], beside: Iterable[int | None] = ()) 
     return " ".join("-" if steps is None else text(steps) for steps in solved_at)
 
 
-def _cell(column: "pd.Series", value: Any) -> Text:
+def _cell(column: pd.Series, value: Any) -> Text:
     if column.name == "solved_at":
         return Text(in_millions(value, itertools.chain.from_iterable(column)))
     if str(column.name).startswith("final_"):
@@ -98,7 +98,7 @@ def _cell(column: "pd.Series", value: Any) -> Text:
     return Text(in_short(value) if column.name == "compared_at" else str(value))
 
 
-def _terms(frame: "pd.DataFrame") -> Iterator[str]:
+def _terms(frame: pd.DataFrame) -> Iterator[str]:
     """What the table's numbers mean."""
     if frame["final_success"].notna().any():
         yield f"Solved means {solving.SOLVED_RATE:.0%} success in {solving.SOLVED_STREAK} iterations in a row."
@@ -112,7 +112,7 @@ def _terms(frame: "pd.DataFrame") -> Iterator[str]:
         yield f"Runs that have not finished, and are left out of the scores: {left_out}."
 
 
-def _study_table(result: "Study") -> None:
+def _study_table(result: Study) -> None:
     frame, table = result.table(), Table(box=box.SIMPLE_HEAD)
     budgets = {run.budget for run in result.runs if run.status == "finished"}
     is_idle = {
@@ -134,7 +134,7 @@ def _study_table(result: "Study") -> None:
         print(sentence)
 
 
-def study(result: "Study") -> None:
+def study(result: Study) -> None:
     if result.runs:
         _study_table(result)
         print(f"\n{result.verdict()}\n")
@@ -147,7 +147,7 @@ def _cpus(config: schema.TrialConfig) -> int:
     return int(sum(bundle["CPU"] for bundle in config.bundles))
 
 
-def plan(trials: list["PlannedTrial"]) -> None:
+def plan(trials: list[PlannedTrial]) -> None:
     settings = [trial.config.settings() for trial in trials]
     shared = {
         key: value
@@ -170,7 +170,7 @@ def plan(trials: list["PlannedTrial"]) -> None:
     print(f"\nTo run: {len(left)}. All at once they take {cpus} CPU and {gpus:g} GPU; with less they queue.")
 
 
-def cost(trials: list["PlannedTrial"]) -> None:
+def cost(trials: list[PlannedTrial]) -> None:
     if not (left := [trial for trial in trials if trial.state in ("new", "resume")]):
         return
     sys.stdout.flush()
@@ -193,7 +193,7 @@ def _yaml(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def episodes(played: "pd.DataFrame", gif: str | None) -> None:
+def episodes(played: pd.DataFrame, gif: str | None) -> None:
     if played["success"].notna().all():
         print(f"Succeeded in {played['success'].sum()} of {len(played)} episodes.")
     print(f"Mean return {played['return'].mean():.4g}, mean length {played['length'].mean():.1f}.")
@@ -201,7 +201,7 @@ def episodes(played: "pd.DataFrame", gif: str | None) -> None:
         print(f"Replay of the first episode: {gif}")
 
 
-def findings(found: list["Finding"]) -> None:
+def findings(found: list[Finding]) -> None:
     for subject, of_subject in itertools.groupby(found, lambda finding: finding.subject):
         print(subject, *(f"  {finding.level:<9}{finding.text}" for finding in of_subject), sep="\n")
     print(f"Problems: {sum(finding.level == 'problem' for finding in found) or 'none'}.")

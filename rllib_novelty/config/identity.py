@@ -65,13 +65,13 @@ class Identity(NamedTuple):
     def hash(self) -> str:
         return digest_of([self.values, self.contents])
 
-    def changed_content(self, key: str, other: "Identity") -> str | None:
+    def changed_content(self, key: str, other: Identity) -> str | None:
         """The name of something that `key` makes both read, and that is not the same in the two."""
         ours, theirs = self.contents.get(key, {}), other.contents.get(key, {})
         names = ours.keys() | theirs if self.is_complete and other.is_complete else ours.keys() & theirs
         return min((name for name in names if ours.get(name) != theirs.get(name)), default=None)
 
-    def differences(self, other: "Identity") -> list[str]:
+    def differences(self, other: Identity) -> list[str]:
         """The keys in which the two differ, with those first whose contents do."""
         keys = self.values | other.values
         edited = [key for key in keys if self.changed_content(key, other) is not None]

@@ -18,7 +18,7 @@ NEAR_STEPS, FAR_STEPS = 5, 25  # what `reachability` learns to tell apart
 COUNTING = [name for built_in in ESTIMATORS.values() for name, estimator in built_in.items() if estimator.counts]
 
 
-def check_bonus(bonus: "Bonus", env: Description, name: str) -> None:
+def check_bonus(bonus: Bonus, env: Description, name: str) -> None:
     for kind, built_in in ESTIMATORS.items():
         estimator = bonus.estimators.get(kind, getattr(bonus.novelty, kind))
         if estimator in built_in and built_in[estimator].counts and not env.keys_of:
@@ -40,7 +40,7 @@ def check_bonus(bonus: "Bonus", env: Description, name: str) -> None:
         raise InputError(f"novelty.episodic: reachability learns from episodes of over {FAR_STEPS} steps")
 
 
-def check_trial(config: "TrialConfig", env: Description) -> None:
+def check_trial(config: TrialConfig, env: Description) -> None:
     check_bonus(config, env, config.env)
     if config.sharing == "mace" and env.num_agents == 1:
         raise InputError(f"sharing: mace rewards influence on teammates, and {config.env} has one agent")
@@ -56,7 +56,7 @@ def check_trial(config: "TrialConfig", env: Description) -> None:
     memory.refuse_past_the_limit(config, env)
 
 
-def refuse_without_an_update(config: "TrialConfig", lengths: list[int]) -> None:
+def refuse_without_an_update(config: TrialConfig, lengths: list[int]) -> None:
     """A replay buffer must fill first. Until then the team acts at random, in episodes of these `lengths`."""
     episodes, num_envs = config.updates.episodes_before_update, config.common.num_envs
     rounds = math.ceil(episodes / num_envs * max(lengths) / min(lengths))

@@ -16,13 +16,13 @@ NUMBER = 4  # bytes
 BUFFER = "the replay buffer"
 
 
-def novelty_size(config: "TrialConfig", env: Description) -> int:
+def novelty_size(config: TrialConfig, env: Description) -> int:
     """Of what an estimator sees."""
     own = env.view_size or len(env.scale)
     return {"own": own, "team": env.num_agents * own, "state": env.state_size}[config.novelty.observation]
 
 
-def arrays_of(config: "TrialConfig", env: Description) -> dict[str, float]:
+def arrays_of(config: TrialConfig, env: Description) -> dict[str, float]:
     """The bytes of each kind at an iteration's peak. Each factor counts the copies that are held at once."""
     ppo, model, agents, steps = config.ppo, config.model, env.num_agents, config.batch_steps
     rows = min(steps, 4 * env.floor.walls.size) if env.tabular and env.floor else steps  # one agent's distinct ones
@@ -52,16 +52,16 @@ def arrays_of(config: "TrialConfig", env: Description) -> dict[str, float]:
     return {kind: NUMBER * count for kind, count in numbers.items()} | {BUFFER: buffer}
 
 
-def needed_by(config: "TrialConfig", env: Description) -> float:
+def needed_by(config: TrialConfig, env: Description) -> float:
     return PROCESS + sum(arrays_of(config, env).values())
 
 
-def is_too_large_for_a_default(config: "TrialConfig", env: Description) -> bool:
+def is_too_large_for_a_default(config: TrialConfig, env: Description) -> bool:
     """Whether a smaller batch is called for. That would not shrink a replay buffer."""
     return needed_by(config, env) - arrays_of(config, env)[BUFFER] > FOR_DEFAULTS
 
 
-def refuse_past_the_limit(config: "TrialConfig", env: Description) -> None:
+def refuse_past_the_limit(config: TrialConfig, env: Description) -> None:
     if (needed := needed_by(config, env)) > LIMIT:
         arrays = arrays_of(config, env)
         raise InputError(
@@ -70,7 +70,7 @@ def refuse_past_the_limit(config: "TrialConfig", env: Description) -> None:
         )
 
 
-def longest_remembered(config: "TrialConfig", env: Description) -> int | None:
+def longest_remembered(config: TrialConfig, env: Description) -> int | None:
     """How many steps of each running episode the episodic memory has room for, or None if it has room for all."""
     built_in = ESTIMATORS["episodic"].get(config.estimators.get("episodic", ""))
     if not (built_in and built_in.remembers):

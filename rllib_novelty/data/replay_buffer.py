@@ -62,4 +62,4 @@ class ReplayBuffer:
 
     def set_state(self, state: State) -> None:
         data = [part.tobytes() for part in np.split(state["data"], np.cumsum(state["sizes"]))[:-1]]
-        self.episodes = list(map(Episode, data, *(state[key].tolist() for key in SAVED)))
+        self.episodes = list(map(Episode, data, *(state[key].tolist() for key in SAVED), strict=True))

@@ -74,7 +74,7 @@ def estimate(trials: Sequence[PlannedTrial]) -> Cost:
         if not turn or time.monotonic() < deadline:
             try:
                 speeds[env][digest] = _seconds_a_step(_plain(kinds[env][digest][0].config))
-            except (InputError, FloatingPointError):  # `check` and `train` say why
+            except InputError, FloatingPointError:  # `check` and `train` say why
                 del kinds[env][digest]
     seconds, counted = 0.0, 0
     for env, of_env in kinds.items():

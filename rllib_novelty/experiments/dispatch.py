@@ -97,7 +97,7 @@ class Dispatcher(tune.Callback, tune.Stopper):
     def __getstate__(self) -> dict[str, Any]:
         return {}
 
-    def __deepcopy__(self, memo: dict) -> "Dispatcher":
+    def __deepcopy__(self, memo: dict) -> Dispatcher:
         return self
 
 

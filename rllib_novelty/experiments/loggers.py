@@ -110,5 +110,5 @@ class Loggers(tune.Callback):
     def __getstate__(self) -> dict[str, Any]:
         return {}
 
-    def __deepcopy__(self, memo: dict) -> "Loggers":
+    def __deepcopy__(self, memo: dict) -> Loggers:
         return self

@@ -57,7 +57,7 @@ class NoveltyTrainable(tune.Trainable):
             with self._link.capturing(report):
                 train_for(report, self.algorithm, self._link.is_due)
                 self._link.add_checkpoint(report, self.algorithm)
-        except (RayError, ConnectionError):
+        except RayError, ConnectionError:
             raise
         except Exception as error:
             is_explained = isinstance(error, FloatingPointError | InputError)

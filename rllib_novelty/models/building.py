@@ -38,7 +38,7 @@ class UserNetwork(nn.Module):
             if not weights or any(parameter.dtype != torch.float32 for parameter in weights):
                 raise InputError("the module should have weights to train, all of them float32")
 
-    def train(self, mode: bool = True) -> "UserNetwork":
+    def train(self, mode: bool = True) -> UserNetwork:
         """cuDNN gives a recurrent layer no gradient in evaluation mode, so those only lose their dropout."""
         super().train(False)
         for layer in self.modules():

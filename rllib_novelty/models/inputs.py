@@ -75,7 +75,7 @@ class InputLayout:
         self.shape, self.size = tuple(shape), math.prod(shape)
 
     @classmethod
-    def of_state(cls, config: TrialConfig, env: Description, with_index: bool = True) -> "InputLayout":
+    def of_state(cls, config: TrialConfig, env: Description, with_index: bool = True) -> InputLayout:
         """For the global state, in place of an observation."""
         layout = cls(config, env.as_its_state(), False, with_index)
         layout.sees_state = True
@@ -142,7 +142,7 @@ class Inputs:
     after: Any = None  # the row that it led to. Only a whole batch has those
 
     @staticmethod
-    def joined(members: Sequence["Inputs"]) -> "Inputs":
+    def joined(members: Sequence[Inputs]) -> Inputs:
         if len(members) == 1:
             return members[0]
         offsets = np.cumsum([0, *(len(own.rows) for own in members[:-1])], dtype=np.int32)[:, None, None]

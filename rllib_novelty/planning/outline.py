@@ -51,7 +51,7 @@ class Outline(NamedTuple):
         named = [item for entry in (*self.tasks.values(), *self.variants.values()) for item in entry.keys.items()]
         return [*self.shared.items(), *in_axes, *named]
 
-    def under(self, top: "Outline") -> "Outline":
+    def under(self, top: Outline) -> Outline:
         """What `top` says takes the place of this, key by key. Its shared keys but `env` hold in these tasks."""
         axes = {key: axis for key, axis in self.axes.items() if key not in top.shared}
         tasks = {

@@ -25,7 +25,7 @@ class CodeVersion(BaseModel, frozen=True):
             repr([self.source_digest or self.git_commit, sorted(self.versions.items())]).encode()
         ).hexdigest()[:7]
 
-    def is_same_code(self, other: "CodeVersion") -> bool:
+    def is_same_code(self, other: CodeVersion) -> bool:
         return self.label == other.label
 
 

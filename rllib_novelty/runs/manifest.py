@@ -57,14 +57,14 @@ class Manifest(BaseModel):
         return self.model_dump_json(indent=2).encode() + b"\n"
 
     @classmethod
-    def read(cls, root: Path) -> "Manifest":
+    def read(cls, root: Path) -> Manifest:
         """An empty one where the folder has none."""
         refuse_links(root / FILE)
         try:
             return cls.model_validate(read_json(root / FILE)) if (root / FILE).is_file() else cls()
         except NewerFormatError:
             raise
-        except (ValueError, KeyError, TypeError, OSError):
+        except ValueError, KeyError, TypeError, OSError:
             raise InputError(
                 f"{root / FILE} is not as `train` wrote it. Move it away, and `train` writes it again"
             ) from None

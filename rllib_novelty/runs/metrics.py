@@ -49,7 +49,7 @@ def read(
         table[LEADING_COLUMNS]
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise InputError(f"{path} is not as `train` wrote it: numbers, parted by commas, in UTF-8") from None
     expected = (batch_steps or 0) * np.arange(1, len(table) + 1)
     if batch_steps and len(wrong := np.flatnonzero(table["env_steps"].to_numpy(float) != expected)):

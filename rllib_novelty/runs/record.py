@@ -40,7 +40,7 @@ class TaskFacts(BaseModel):
     judged: bool = True  # it says whether an episode succeeded
 
     @classmethod
-    def of(cls, config: TrialConfig) -> "TaskFacts":
+    def of(cls, config: TrialConfig) -> TaskFacts:
         if (definition := config.env_definition)["family"] == STOCK:
             return cls(judged=False)
         env = config.task().describe()
@@ -98,11 +98,11 @@ class Record(BaseModel):
         replace(folder / FILE, self.as_bytes(folder))
 
     @classmethod
-    def of(cls, config: TrialConfig, **others: Any) -> "Record":
+    def of(cls, config: TrialConfig, **others: Any) -> Record:
         return cls(config=config, task=TaskFacts.of(config), **others)
 
     @classmethod
-    def read(cls, folder: Path) -> "Record":
+    def read(cls, folder: Path) -> Record:
         """All reading of a trial's folder begins here."""
         path = folder / FILE
         refuse_links(*(own for pattern in OWN_FILES for own in folder.glob(pattern)))

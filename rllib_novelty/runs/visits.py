@@ -34,7 +34,7 @@ def read(path: Path) -> np.ndarray:
     try:
         with np.load(path) as stored:
             return stored["visits"]
-    except (zipfile.BadZipFile, EOFError, ValueError, KeyError):
+    except zipfile.BadZipFile, EOFError, ValueError, KeyError:
         raise InputError(f"{path} is damaged. Delete it to continue without that visit map") from None
 
 

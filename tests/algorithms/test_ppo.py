@@ -228,7 +228,7 @@ def test_the_minibatches_hold_every_step_once_and_the_next_batchs_differ(build, 
     learner._env_steps = 200
     later = [part.array("step")[0] for part in learner._split(whole)]
     assert sorted(np.concatenate(now, axis=None)) == list(range(200)) and len(now) == 3
-    assert not any(map(np.array_equal, now, later))
+    assert not any(map(np.array_equal, now, later, strict=True))
     assert all(len(own) == (5 if memory else 1) and (np.diff(own, axis=0) == 8).all() for own in now)
 
 

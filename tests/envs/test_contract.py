@@ -22,7 +22,7 @@ from novelty_envs.outside.task import agent_names
 from rllib_novelty import InputError, check, dry_run
 
 FILE = odd_envs.__file__
-NEEDS_SUPERSUIT = pytest.mark.skipif(not find_spec("supersuit"), reason="SuperSuit cannot be installed here")
+NEEDS_SUPERSUIT = pytest.mark.skipif(not find_spec("supersuit"), reason="SuperSuit is absent: see .ci/run")
 
 
 def case(name, success=None, **env_config):

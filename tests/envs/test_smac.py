@@ -135,7 +135,7 @@ def test_the_message_says_what_is_missing(monkeypatch, tmp_path):
         return str(refusal.value)
 
     monkeypatch.setitem(sys.modules, "smacv2.env", None)
-    assert "pip install pysc2==4.0.0" in message()
+    assert "pip install --no-deps pysc2==4.0.0" in message()
     monkeypatch.setitem(sys.modules, "smacv2.env", SimpleNamespace(StarCraft2Env=object))
     monkeypatch.setitem(sys.modules, "pysc2.lib.sc_process", SimpleNamespace(SC2LaunchError=KeyError))
     monkeypatch.setitem(sys.modules, "pysc2.run_configs", SimpleNamespace(get=without_the_game))

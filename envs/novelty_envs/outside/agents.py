@@ -95,7 +95,7 @@ class Agent(Document):
             try:
                 for key in part.path:
                     value = value[key]
-            except (LookupError, TypeError):
+            except LookupError, TypeError:
                 raise InputError(f"{self.name}'s observation lacks {part.path}, which its space has") from None
             if part.start is None:
                 if (value := np.asarray(value)).size != part.size:

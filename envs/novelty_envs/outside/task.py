@@ -65,7 +65,7 @@ def space_of(env: Any, kind: str, name: Any) -> spaces.Space:
     lookup = getattr(env, f"get_{kind}_space", None) or getattr(env, f"{kind}_space", None)
     try:
         space = lookup(name) if callable(lookup) else None
-    except (AttributeError, NotImplementedError):  # the base classes look in attributes that nobody has set
+    except AttributeError, NotImplementedError:  # the base classes look in attributes that nobody has set
         space = None
     if not isinstance(space, spaces.Space):
         raise InputError(f"{name} has no {kind} space of gymnasium's, got {space!r}")
@@ -142,10 +142,10 @@ class Outside(Document):
         return user_code.load(reference, sources)
 
     @classmethod
-    def probe(cls, factory: str, env_config: Mapping[str, Any], adapter: Adapter) -> "Outside":
+    def probe(cls, factory: str, env_config: Mapping[str, Any], adapter: Adapter) -> Outside:
         return cls._probe(factory, env_config, adapter, user_code.read_sources([factory, *adapter.references]))
 
-    def changed(self, env_config: Mapping[str, Any], adapter: Adapter) -> "Outside":
+    def changed(self, env_config: Mapping[str, Any], adapter: Adapter) -> Outside:
         """It runs the code that it holds, and reads only the files that are newly named."""
         named = [reference for reference in adapter.references if reference not in self.adapter.references]
         return self._probe(self.factory, env_config, adapter, self.sources | user_code.read_sources(named))
@@ -153,7 +153,7 @@ class Outside(Document):
     @classmethod
     def _probe(
         cls, factory: str, env_config: Mapping[str, Any], adapter: Adapter, sources: user_code.Sources
-    ) -> "Outside":
+    ) -> Outside:
         for reference in adapter.references:
             user_code.load(reference, sources)
         with user_code.blamed(factory), seeded_globals(0), contextlib.ExitStack() as stack:

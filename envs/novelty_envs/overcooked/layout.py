@@ -62,7 +62,7 @@ def _parse(content: bytes, path: Path) -> dict[str, Any]:
             ):
                 raise ValueError(f"`{ast.unparse(node):.60}` would have to be run")
         data = ast.literal_eval(tree)
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise InputError(f"{path}: its values are nested too deeply") from None
     except (SyntaxError, ValueError, TypeError) as error:
         raise InputError(f"{path}: not a layout of plain Python values: {error}") from None
@@ -157,7 +157,7 @@ class Layout(Document):
         return Package(self.grid.splitlines(), self.model_dump(exclude=OURS, exclude_none=True), self.auto_cook)
 
     def _bounds(self, package: Package) -> tuple[np.ndarray, np.ndarray]:
-        longest, place, soup = package.times.max(), list(package.mdp.shape), [package.capacity] * 2
+        longest, place, soup = int(package.times.max()), list(package.mdp.shape), [package.capacity] * 2
         if self.observation == "lossless":
             return lossless_bounds(marks_of(self.grid), package.capacity, longest)
         # In the order of `rules.observe`, or of the package's `featurize_state`.

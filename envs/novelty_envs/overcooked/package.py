@@ -21,8 +21,8 @@ PICTURED_INGREDIENTS = 3  # the package has no picture of a larger soup
 
 def missing_extra(module: str | None) -> InputError:
     return InputError(
-        f"Overcooked needs an extra ({module} is missing). "
-        'In the clone, run `./run true`, or: pip install ".[overcooked]"'
+        f"Overcooked needs an extra ({module} is missing). In the clone, run `./run true`, or: "
+        'pip install ".[overcooked]" && pip install --no-deps overcooked-ai==1.1.0'
     )
 
 

@@ -23,8 +23,9 @@ def environment_class() -> Any:
             return importlib.import_module("smacv2.env").StarCraft2Env
     except ModuleNotFoundError as error:
         raise InputError(
-            f"smac/ needs the smacv2 package ({error.name} is missing). Run: pip install pysc2==4.0.0 && "
-            f"pip install --no-deps {SMACV2}. The simulator, smac-sim/, needs no package and no game"
+            f"smac/ needs the smacv2 package ({error.name} is missing). Run: "
+            "pip install portpicker pygame-ce s2clientprotocol websocket-client && "
+            f"pip install --no-deps pysc2==4.0.0 {SMACV2}. The simulator, smac-sim/, needs no package and no game"
         ) from None
     except TypeError:  # protobuf's compiled back end refuses the game's old message definitions
         if os.environ.get(PROTOBUF) == "python":

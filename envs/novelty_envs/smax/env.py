@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 WIN_BONUS = 1.0  # in SMAX's own reward, beside the 1 that all the enemies' health is worth
 
 
-def _new_state(task: "Smax", seeds: Sequence[int]) -> State:
+def _new_state(task: Smax, seeds: Sequence[int]) -> State:
     kinds = np.tile(np.array(task.armies.allies + task.armies.enemies, np.int32), (len(seeds), 1))
     enemies = len(seeds), len(task.armies.enemies)
     return State(
@@ -37,7 +37,7 @@ def _new_state(task: "Smax", seeds: Sequence[int]) -> State:
 
 
 class Battles(ArrayEnv):
-    def __init__(self, task: "Smax", seeds: Sequence[int]) -> None:
+    def __init__(self, task: Smax, seeds: Sequence[int]) -> None:
         self.task, self.allies = task, len(task.armies.allies)
         super().__init__(_new_state(task, seeds), self.allies, task.describe().row_size)
         self._plain, self._everywhere = tuple(self.state), np.ones(len(seeds), np.int8)

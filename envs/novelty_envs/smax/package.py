@@ -45,7 +45,7 @@ def _batched(name: str, allies: tuple[int, ...], enemies: tuple[int, ...], **opt
 
 
 class PackageBattles(Battles):
-    def __init__(self, task: "Smax", seeds: Sequence[int]) -> None:
+    def __init__(self, task: Smax, seeds: Sequence[int]) -> None:
         options = task.model_dump(include={"max_steps", "see_enemy_actions", "walls_cause_death", "attack_mode"})
         self._package = _batched(task.name, *map(tuple, task.armies[:2]), **options)
         self._jax = imported("jax", extra="jaxmarl")

@@ -51,7 +51,7 @@ class Look(NamedTuple):
     marker: str
 
     @classmethod
-    def at(cls, place: int) -> "Look":
+    def at(cls, place: int) -> Look:
         return cls(PALETTE[place % len(PALETTE)], DASHES[place % len(DASHES)], MARKERS[place % len(MARKERS)])
 
 

@@ -91,7 +91,7 @@ class Run:
             return self.env_steps
         return self.config.steps if self.config.stop_at_success else min(self.config.steps, self.env_steps)
 
-    def until(self, step: int) -> "Run":
+    def until(self, step: int) -> Run:
         """The run as it was after the iteration that reached `step`."""
         iterations = int(np.searchsorted(self.values("env_steps"), step)) + 1
         return self if iterations >= len(self.metrics) else replace(self, metrics=self.metrics.head(iterations))

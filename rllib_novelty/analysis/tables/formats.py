@@ -53,7 +53,7 @@ def cells(table: pd.DataFrame) -> list[list[str]]:
             return "-" if math.isnan(value) else f"{value:.{decimals}f}"
         return value if isinstance(value, Bold) else " ".join(str(value).split())
 
-    return [list(map(text, row, decimals)) for row in (table.columns, *table.itertuples(index=False))]
+    return [list(map(text, row, decimals, strict=True)) for row in (table.columns, *table.itertuples(index=False))]
 
 
 def as_csv(table: pd.DataFrame, caption: str = "") -> str:
