@@ -22,6 +22,15 @@ def shell(script, **options):
     return subprocess.run(["bash", "-ec", script], check=True, **options)
 
 
+def own_files(own):
+    """Commands that give a machine `own` as its /srv, and a new /tmp. A clone in /tmp stays in view."""
+    commands = [f"mount --bind {own} /srv"]
+    if root.is_relative_to("/tmp"):
+        clone = shlex.quote(str(root))
+        commands += [f"mkdir -p /srv{clone}", f"mount --bind {clone} /srv{clone}"]
+    return "; ".join([*commands, "mount --rbind /srv/tmp /tmp"])
+
+
 def machine(name):
     """Starts its sshd, which runs as the one user, `researcher`, and returns that process."""
     own = folder / name
@@ -49,7 +58,7 @@ def machine(name):
     shutil.copy(folder / "key", own / "host_key")
     shutil.copy(folder / "key.pub", own / "authorized_keys")
     boot = f"""
-        mount --bind {own} /srv; mount --bind /srv/tmp /tmp; hostname {name}
+        {own_files(own)}; hostname {name}
         for file in passwd group hosts; do mount --bind /srv/$file /etc/$file; done
         mount -t devpts -o newinstance,ptmxmode=666 devpts /dev/pts; mount --bind /dev/pts/ptmx /dev/ptmx
         touch /srv/booted
@@ -83,9 +92,7 @@ shell(f"python -m build --wheel --no-isolation --outdir {laptop}/dist {shlex.quo
 
 def on_laptop(command):
     """The laptop shares the head's network, and nothing else."""
-    script = (
-        f"mount --bind {laptop} /srv; mount --bind /srv/tmp /tmp; mount --bind /srv/passwd /etc/passwd; cd /srv; "
-    )
+    script = f"{own_files(laptop)}; mount --bind /srv/passwd /etc/passwd; cd /srv; "
     script += f"HOME=/srv RAY_USAGE_STATS_ENABLED=0 unshare --map-user=1000 --map-group=1000 {command}"
     shell(f"nsenter --net --target {machines['head'].pid} unshare --mount bash -ec {shlex.quote(script)}")
 
